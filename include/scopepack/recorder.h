@@ -1,0 +1,134 @@
+/* Records the sites of one unit of compiled code, and packs them into a blob.
+ *
+ *     spk_begin_site
+ *         spk_begin_frame, for each frame from the outermost in
+ *             spk_add_value ...                  its locals
+ *             spk_begin_stack, spk_add_value ... its expression stack
+ *             spk_add_monitor ...
+ *         spk_begin_node, spk_add_value ...      for each node
+ *         spk_begin_extra, spk_add_value ...
+ *         spk_add_root ...
+ *     spk_end_site
+ *     ...
+ *     spk_finish, then spk_copy_blob or spk_write_blob, then spk_recorder_reset
+ *
+ * All that is inside a site is optional. Frames, nodes and the extra list may come in any order:
+ * beginning one ends the one before. Roots may come at any point.
+ *
+ * The first error latches. Later calls do nothing, and spk_finish reports it, so check only there.
+ * Every function accepts a null recorder as one that has run out of memory. The same calls give
+ * the same bytes on every machine. */
+#ifndef SCOPEPACK_RECORDER_H
+#define SCOPEPACK_RECORDER_H
+
+#include <scopepack/value.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct spk_recorder spk_recorder;
+
+/* Names a site until the recorder is reset or the site is abandoned. */
+typedef uint32_t spk_site_handle;
+
+/* A point between two sites, to go back to. */
+typedef uint64_t spk_mark;
+
+/* ---- The recorder ---- */
+
+/* Returns null when out of memory. */
+SPK_API spk_recorder *spk_recorder_create(const spk_allocator *allocator);
+SPK_API void spk_recorder_destroy(spk_recorder *recorder);
+
+/* Forgets the unit and any error, and keeps the memory: a recorder allocates only for a unit that
+ * is in some way larger than any before. */
+SPK_API void spk_recorder_reset(spk_recorder *recorder);
+
+/* The latched error, whose status is SPK_OK if there is none. Never null. */
+SPK_API const spk_error *spk_recorder_error(const spk_recorder *recorder);
+
+/* ---- Sites ---- */
+
+/* Sites may come in any order, and several may share a pc. `pc` may be SPK_NO_PC. */
+SPK_API spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags);
+SPK_API void spk_end_site(spk_recorder *recorder);
+
+/* Sets, changes or removes a site's pc, at any time before spk_finish. */
+SPK_API void spk_set_pc(spk_recorder *recorder, spk_site_handle site, int64_t pc);
+
+/* Ends the open site as if it had never been begun. An error stays latched. */
+SPK_API void spk_abandon_site(spk_recorder *recorder);
+
+/* Only between sites. */
+SPK_API spk_mark spk_set_mark(spk_recorder *recorder);
+
+/* Abandons all sites begun since `mark`, an open one too. The mark stays valid; later ones do not.
+ */
+SPK_API void spk_abandon_since(spk_recorder *recorder, spk_mark mark);
+
+/* ---- Lists of values ---- */
+
+/* Begins a frame, inlined in the site's previous frame, and opens its list of locals. */
+SPK_API void spk_begin_frame(spk_recorder *recorder, uint32_t method, int32_t position,
+                             uint32_t flags);
+
+/* Ends the open frame's locals and opens its stack. */
+SPK_API void spk_begin_stack(spk_recorder *recorder);
+
+/* Begins a node and opens its args. `op` is an spk_op. Nodes are numbered from 0 in each site, and
+ * spk_node_ref may name one before it is begun. Returns the node's number. */
+SPK_API uint32_t spk_begin_node(spk_recorder *recorder, uint8_t op, uint32_t tag);
+
+/* Opens the list of host values that belong to no frame. At most once in a site. */
+SPK_API void spk_begin_extra(spk_recorder *recorder);
+
+/* These append to the open list. */
+SPK_API void spk_add_value(spk_recorder *recorder, spk_value value);
+SPK_API void spk_add_values(spk_recorder *recorder, const spk_value *values, size_t count);
+SPK_API void spk_add_dead(spk_recorder *recorder, size_t count);
+
+/* Adds a monitor to the open frame, in the order of locking. The open list stays open. */
+SPK_API void spk_add_monitor(spk_recorder *recorder, spk_value owner, spk_value lock,
+                             bool eliminated);
+
+/* ---- The GC map ---- */
+
+/* Gives the site a map even if no root follows. "No map" and "an empty map" are kept apart. */
+SPK_API void spk_add_map(spk_recorder *recorder);
+
+/* Roots are a set: order is not kept, and a repeated root counts once. `place` and `base` are
+ * SPK_REG, SPK_STACK or SPK_MEM values, and `reg` is an SPK_REG value. List a derived root's base
+ * as a root of its own too. */
+SPK_API void spk_add_root(spk_recorder *recorder, spk_value place);
+SPK_API void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value base);
+SPK_API void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg);
+
+/* Adds a map, and a root at `first_offset + i * stride` for each set bit i of the bitmap. Bit i is
+ * `bitmap[i / 8] >> i % 8 & 1`. */
+SPK_API void spk_add_stack_roots(spk_recorder *recorder, uint8_t type, int32_t first_offset,
+                                 int32_t stride, const uint8_t *bitmap, size_t bit_count);
+
+/* ---- The blob ---- */
+
+/* Two host numbers that the blob keeps, 0 by default. At any time before spk_finish. */
+SPK_API void spk_set_code_size(spk_recorder *recorder, uint32_t bytes);
+SPK_API void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes);
+
+/* Sorts the sites, stably (those with no pc first, then by pc), and packs the blob. `*blob_size`
+ * is 0 on failure. Nothing more can be recorded until a reset. */
+SPK_API spk_status spk_finish(spk_recorder *recorder, size_t *blob_size);
+
+/* After spk_finish: the site's place in the sorted order, by which the reader knows it. Otherwise,
+ * or for a handle that names no site, SPK_NO_SITE. */
+SPK_API uint32_t spk_site_number(const spk_recorder *recorder, spk_site_handle site);
+
+/* After spk_finish, any number of times. A failure here is returned and does not latch. The
+ * destination needs no alignment; if it is too small the result is SPK_ERROR_IO. */
+SPK_API spk_status spk_copy_blob(const spk_recorder *recorder, void *destination, size_t capacity);
+SPK_API spk_status spk_write_blob(const spk_recorder *recorder, const spk_writer *writer);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

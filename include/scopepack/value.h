@@ -1,0 +1,144 @@
+/* The words that the recorder and the reader share: values, monitors, roots, nodes and limits.
+ * "Host" means the VM. The library stores a host's number and gives it no meaning. */
+#ifndef SCOPEPACK_VALUE_H
+#define SCOPEPACK_VALUE_H
+
+#include <scopepack/base.h>
+
+/* Past one of these, the recorder fails with SPK_ERROR_LIMIT. */
+#define SPK_MAX_SITES 16777216U /* in a unit */
+#define SPK_MAX_FRAMES 1024U    /* at a site */
+#define SPK_MAX_VALUES 131072U  /* in a list: locals, stack, monitors, a node's args, extra */
+#define SPK_MAX_NODES 65536U    /* at a site */
+#define SPK_MAX_ROOTS 65536U    /* at a site, distinct */
+
+/* A pc is an offset into the unit's code, 0 to UINT32_MAX. A site that is reached by its number
+ * alone has this one. */
+#define SPK_NO_PC ((int64_t)-1)
+
+/* No such site. */
+#define SPK_NO_SITE UINT32_MAX
+
+/* Where a value is. SPK_REG, SPK_STACK and SPK_MEM are the places: they can be written to. */
+typedef enum spk_kind {
+    SPK_DEAD = 0,
+    SPK_REG = 1,     /* in register `reg` */
+    SPK_STACK = 2,   /* in memory at the frame's base + `offset` */
+    SPK_MEM = 3,     /* in memory at register `reg` + `offset` */
+    SPK_ADDRESS = 4, /* register `reg` + `offset` is itself the value */
+    SPK_CONST = 5,   /* `bits`; a float is its bit pattern */
+    SPK_LITERAL = 6, /* entry `index` of the host's constant pool */
+    SPK_NODE = 7,    /* node `index` of this site; it has no type */
+    SPK_MARKER = 8   /* the host's marker `index`; it has no type */
+} spk_kind;
+
+/* A label, to the blob. Deoptimization learns each type's width from the host. */
+typedef enum spk_type {
+    SPK_WORD = 0, /* untyped */
+    SPK_BOOL = 1,
+    SPK_I8 = 2,
+    SPK_I16 = 3,
+    SPK_I32 = 4,
+    SPK_U32 = 5,
+    SPK_I64 = 6,
+    SPK_U64 = 7,
+    SPK_F32 = 8,
+    SPK_F64 = 9,
+    SPK_REF = 10,
+    SPK_CREF = 11, /* a compressed reference */
+    SPK_ADDR = 12,
+    SPK_V128 = 13,
+    SPK_V256 = 14,
+    SPK_V512 = 15,
+    SPK_FIRST_HOST_TYPE = 32 /* up to 255 */
+} spk_type;
+
+/* Fields that the kind does not use are zero, so values compare with memcmp, and all zeros is
+ * dead. The functions below make each kind. */
+typedef struct spk_value {
+    uint8_t kind; /* an spk_kind */
+    uint8_t type; /* an spk_type */
+    uint16_t reg; /* in the host's numbering */
+    union {
+        int32_t offset; /* in bytes */
+        uint32_t index;
+    };
+    uint64_t bits;
+} spk_value;
+
+typedef struct spk_monitor {
+    spk_value owner;
+    spk_value lock;  /* usually the stack slot that holds the lock's state */
+    bool eliminated; /* the compiled code never took this lock */
+} spk_monitor;
+
+typedef enum spk_root_kind {
+    SPK_ROOT_PLAIN = 0,   /* `place` holds a reference; `other` is dead */
+    SPK_ROOT_DERIVED = 1, /* `place` points into the object that the place `other` holds */
+    SPK_ROOT_SAVED = 2    /* `place` holds the caller's value of the register `other` */
+} spk_root_kind;
+
+typedef struct spk_root {
+    spk_value place;
+    spk_value other;
+    uint32_t kind; /* an spk_root_kind */
+    uint32_t reserved;
+} spk_root;
+
+/* A node is a value that deoptimization must build or compute from its args. */
+typedef enum spk_op {
+    SPK_OP_OBJECT = 0,     /* its class, then its fields. Only fields may close a cycle */
+    SPK_OP_SELECT = 1,     /* a selector, a fallback for a negative selector, then candidates */
+    SPK_OP_PIECES = 2,     /* the parts of one wide value, least significant first */
+    SPK_FIRST_HOST_OP = 16 /* up to 255: operands of a computation that the host replays */
+} spk_op;
+
+static inline spk_value spk_dead(void) {
+    spk_value value = {SPK_DEAD, 0, 0, {0}, 0};
+    return value;
+}
+
+static inline spk_value spk_reg(uint8_t type, uint16_t reg) {
+    spk_value value = {SPK_REG, type, reg, {0}, 0};
+    return value;
+}
+
+static inline spk_value spk_stack(uint8_t type, int32_t offset) {
+    spk_value value = {SPK_STACK, type, 0, {offset}, 0};
+    return value;
+}
+
+static inline spk_value spk_mem(uint8_t type, int32_t offset, uint16_t reg) {
+    spk_value value = {SPK_MEM, type, reg, {offset}, 0};
+    return value;
+}
+
+static inline spk_value spk_address(uint8_t type, int32_t offset, uint16_t reg) {
+    spk_value value = {SPK_ADDRESS, type, reg, {offset}, 0};
+    return value;
+}
+
+static inline spk_value spk_const(uint8_t type, uint64_t bits) {
+    spk_value value = {SPK_CONST, type, 0, {0}, bits};
+    return value;
+}
+
+static inline spk_value spk_literal(uint8_t type, uint32_t index) {
+    spk_value value = {SPK_LITERAL, type, 0, {0}, 0};
+    value.index = index;
+    return value;
+}
+
+static inline spk_value spk_node_ref(uint32_t index) {
+    spk_value value = {SPK_NODE, 0, 0, {0}, 0};
+    value.index = index;
+    return value;
+}
+
+static inline spk_value spk_marker(uint32_t index) {
+    spk_value value = {SPK_MARKER, 0, 0, {0}, 0};
+    value.index = index;
+    return value;
+}
+
+#endif

@@ -1,0 +1,36 @@
+pkg_check_modules(CRITERION IMPORTED_TARGET criterion)
+if(NOT CRITERION_FOUND)
+  message(STATUS "Criterion was not found, so the tests are left out")
+  return()
+endif()
+
+set(SCOPEPACK_SHARED_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
+    "Outside data for the tests; those that need it are skipped without it")
+
+add_library(test-support STATIC support/support.c)
+target_include_directories(test-support PUBLIC . ../src)
+target_compile_definitions(test-support PUBLIC _GNU_SOURCE)
+target_link_libraries(test-support PUBLIC scopepack)
+
+function(spk_set_test_properties name)
+  # Without abort_on_error, a leak in a Criterion test exits 0.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT
+    "SPK_SOURCE=${PROJECT_SOURCE_DIR};SPK_BUILD=${PROJECT_BINARY_DIR};SPK_SHARED=${SCOPEPACK_SHARED_DIR};ASAN_OPTIONS=abort_on_error=1")
+endfunction()
+
+# The program test-NAME, from this folder's *_test.c. Further arguments are libraries.
+function(spk_add_criterion_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.c)
+  add_executable(test-${name} ${sources})
+  target_link_libraries(test-${name} PRIVATE ${ARGN} test-support PkgConfig::CRITERION)
+  add_test(NAME ${name} COMMAND test-${name})
+  spk_set_test_properties(${name})
+endfunction()
+
+# A bash script of this folder. It exits 77 to say "skipped".
+function(spk_add_script_test name script)
+  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  spk_set_test_properties(${name})
+endfunction()
+
+spk_add_subdirectories(*)
