@@ -6,6 +6,7 @@ project(scopepack VERSION ${version} LANGUAGES C)
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(SCOPEPACK_TOOLS "Build the tools library, programs, examples and tests" ${top_level})
 option(SCOPEPACK_WERROR "Make warnings errors" OFF)
+option(SCOPEPACK_FUZZ "Link the fuzz targets with libFuzzer (clang), and sanitize" OFF)
 set(SCOPEPACK_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 if(top_level AND NOT CMAKE_BUILD_TYPE)
@@ -19,6 +20,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+if(SCOPEPACK_FUZZ)
+  set(SCOPEPACK_SANITIZE address,undefined)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 if(SCOPEPACK_SANITIZE)
   add_compile_options(-g -fsanitize=${SCOPEPACK_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${SCOPEPACK_SANITIZE})
@@ -28,6 +33,13 @@ function(spk_add_warnings target)
   if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion
                            $<$<BOOL:${SCOPEPACK_WERROR}>:-Werror>)
+  endif()
+endfunction()
+
+# Replaces the malloc of a program, except under the sanitizers, which cannot see into mimalloc.
+function(spk_use_mimalloc program)
+  if(NOT SCOPEPACK_SANITIZE)
+    target_link_libraries(${program} PRIVATE mimalloc)
   endif()
 endfunction()
 

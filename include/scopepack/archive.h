@@ -1,0 +1,97 @@
+/* The .spk archive: the blobs of many units, with their names, in one file. Every byte is under a
+ * checksum, and any unit is reached without reading the others. Part of scopepack::tools. */
+#ifndef SCOPEPACK_ARCHIVE_H
+#define SCOPEPACK_ARCHIVE_H
+
+#include <scopepack/reader.h>
+#include <scopepack/recorder.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- What is kept beside a blob ---- */
+
+/* Names are meant to be UTF-8. They are counted, so they may hold a 0 byte and do not end in one.
+ */
+typedef struct spk_method {
+    uint32_t id;
+    spk_bytes name;
+} spk_method;
+
+/* Which of a unit's optional fields are present. */
+enum {
+    SPK_HAS_NAME = 1,
+    SPK_HAS_NATIVE_SIZE = 2,
+    SPK_HAS_CODE_ADDRESS = 4,
+    SPK_HAS_LOAD_TIME = 8,
+    SPK_HAS_UNLOAD_TIME = 16
+};
+
+typedef struct spk_unit_info {
+    size_t struct_size; /* set it also when the library fills in the rest */
+    uint32_t present;   /* SPK_HAS_ bits; a field that is absent reads as zero */
+    spk_bytes name;
+    const spk_method *methods; /* ids are distinct; the library gives them in rising order */
+    size_t method_count;
+    uint64_t native_size;  /* bytes that the source VM spent on this unit */
+    uint64_t code_address; /* where pc 0 lay in the process */
+    uint64_t load_time;    /* nanoseconds of CLOCK_MONOTONIC */
+    uint64_t unload_time;
+} spk_unit_info;
+
+/* Bisects `info->methods`, which must be in rising order. Null if the method has no name. */
+SPK_API const spk_method *spk_find_method(const spk_unit_info *info, uint32_t id);
+
+/* ---- Writing ---- */
+
+/* Writes each unit as it is added, and keeps 64 bytes for each until the end. After a failed write
+ * every call fails; after any other failure the unit is left out and the writer may go on. */
+typedef struct spk_archive_writer spk_archive_writer;
+
+/* Copies `output`. Returns null when out of memory. */
+SPK_API spk_archive_writer *spk_archive_writer_create(const spk_writer *output,
+                                                      const spk_allocator *allocator);
+SPK_API void spk_archive_writer_destroy(spk_archive_writer *writer); /* accepts null */
+
+/* Units are numbered from 0 as they are added. `info` may be null, and its methods may come in any
+ * order. Nothing of `info` or `blob` is used after the call. */
+SPK_API spk_status spk_archive_add(spk_archive_writer *writer, const spk_unit_info *info,
+                                   spk_bytes blob, spk_error *error);
+
+/* Calls spk_finish, adds the blob, and resets the recorder, whatever the result. */
+SPK_API spk_status spk_archive_add_recorded(spk_archive_writer *writer, const spk_unit_info *info,
+                                            spk_recorder *recorder, spk_error *error);
+
+/* For a unit that was added earlier. SPK_ERROR_MISUSE if there is no such unit. */
+SPK_API spk_status spk_archive_set_unload_time(spk_archive_writer *writer, size_t number,
+                                               uint64_t time);
+
+/* Writes the index, without which the output is no archive. Nothing can be added afterwards. */
+SPK_API spk_status spk_archive_finish(spk_archive_writer *writer, spk_error *error);
+
+/* ---- Reading ---- */
+
+/* Reads untrusted bytes in place. All that it gives out is valid until it is closed. It checks a
+ * unit on first use and remembers that, so only one thread may use it at a time. */
+typedef struct spk_archive spk_archive;
+
+/* Checks the header and the index. `data` must outlive the archive. On failure `*archive` is null.
+ */
+SPK_API spk_status spk_archive_open(spk_archive **archive, const void *data, size_t size,
+                                    const spk_allocator *allocator, spk_error *error);
+SPK_API void spk_archive_close(spk_archive *archive); /* accepts null */
+
+SPK_API size_t spk_archive_unit_count(const spk_archive *archive);
+
+/* Neither reads the other's bytes. SPK_ERROR_UNAVAILABLE if there is no such unit. The blob has
+ * passed spk_verify, so spk_open accepts it. */
+SPK_API spk_status spk_archive_info(spk_archive *archive, size_t number, spk_unit_info *info,
+                                    spk_error *error);
+SPK_API spk_status spk_archive_blob(spk_archive *archive, size_t number, spk_bytes *blob,
+                                    spk_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,17 @@
+# Each NAME_fuzz.c is the program fuzz-NAME, and a test that replays the files in corpus/NAME.
+# With SCOPEPACK_FUZZ, the program is a libFuzzer.
+file(GLOB targets CONFIGURE_DEPENDS *_fuzz.c)
+foreach(source ${targets})
+  string(REGEX REPLACE ".*/(.+)_fuzz\\.c" "\\1" name ${source})
+  add_executable(fuzz-${name} ${source})
+  target_link_libraries(fuzz-${name} PRIVATE scopepack-tools test-support)
+  spk_add_warnings(fuzz-${name})
+  if(SCOPEPACK_FUZZ)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz-${name} PRIVATE replay.c)
+  endif()
+  file(GLOB inputs CONFIGURE_DEPENDS corpus/${name}/*)
+  add_test(NAME fuzz-${name} COMMAND fuzz-${name} ${inputs})
+  spk_set_test_properties(fuzz-${name})
+endforeach()
