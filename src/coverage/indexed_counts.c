@@ -1,0 +1,235 @@
+/* LLVM's indexed profile (.profdata): a header, a summary, and a chained hash table of records. */
+#include "coverage/formats.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define PROFILE_MAGIC UINT64_C(0x8169666f72706cff)
+#define IR_LEVEL_FLAG (UINT64_C(1) << 56) /* in the version word */
+
+enum {
+    WRITTEN_VERSION = 7,
+    FIRST_VERSION_WITH_BITMAPS = 11,
+    NEWEST_VERSION = 12,
+    EMPTY_VALUE_PROFILE_SIZE = 8,
+    NO_FUNCTION = 0 /* ends a bucket's chain, whose links are indexes plus one */
+};
+
+/* ---- Writing ---- */
+
+/* LLVM reads a function's first count without looking whether there is one. */
+static size_t stored_count_total(const spk_coverage_function *function) {
+    return function->counter_count ? function->counter_count : 1;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static void encode_summary(spk_encoder *out, const spk_coverage *coverage) {
+    enum { FUNCTIONS, COUNTERS, MAX_ENTRY, MAX_COUNT, MAX_INNER, TOTAL, FIELD_COUNT };
+    uint64_t fields[FIELD_COUNT] = {[FUNCTIONS] = coverage->functions.count};
+    for (size_t i = 0; i < coverage->functions.count; i++) {
+        const spk_coverage_function *function = coverage->functions.items[i];
+        fields[COUNTERS] += stored_count_total(function);
+        for (size_t j = 0; j < function->counts.count; j++) {
+            uint64_t count = function->counts.items[j];
+            uint64_t *maximum = &fields[j == 0 ? MAX_ENTRY : MAX_INNER];
+            *maximum = larger(*maximum, count);
+            fields[TOTAL] = count < UINT64_MAX - fields[TOTAL] ? fields[TOTAL] + count : UINT64_MAX;
+        }
+    }
+    fields[MAX_COUNT] = larger(fields[MAX_ENTRY], fields[MAX_INNER]);
+    spk_encode_fixed(out, FIELD_COUNT, 8);
+    spk_encode_fixed(out, 0, 8); /* no cutoffs: only the optimizer wants them */
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        spk_encode_fixed(out, fields[i], 8);
+    }
+}
+
+static void encode_entry(spk_encoder *out, const spk_coverage_function *function) {
+    size_t count = stored_count_total(function);
+    spk_encode_fixed(out, function->name_md5, 8);
+    spk_encode_fixed(out, strlen(function->name), 8);
+    spk_encode_fixed(out, 8 * (2 + count) + EMPTY_VALUE_PROFILE_SIZE, 8);
+    spk_encode_bytes(out, function->name, strlen(function->name));
+    spk_encode_fixed(out, function->hash, 8);
+    spk_encode_fixed(out, count, 8);
+    for (size_t i = 0; i < count; i++) {
+        spk_encode_fixed(out, i < function->counts.count ? function->counts.items[i] : 0, 8);
+    }
+    spk_encode_fixed(out, EMPTY_VALUE_PROFILE_SIZE, 4);
+    spk_encode_fixed(out, 0, 4);
+}
+
+/* Returns the bucket's offset, or 0 if it is empty. */
+static size_t encode_bucket(spk_encoder *out, const spk_coverage *coverage, size_t first,
+                            const size_t *next) {
+    if (first == NO_FUNCTION) {
+        return 0;
+    }
+    size_t offset = out->bytes.count;
+    size_t length = 0;
+    spk_encode_fixed(out, 0, 2);
+    for (size_t link = first; link != NO_FUNCTION; link = next[link - 1], length++) {
+        encode_entry(out, coverage->functions.items[link - 1]);
+    }
+    spk_encode_patch(out, offset, length, 2);
+    return offset;
+}
+
+/* Returns the offset of the table's index, which follows the buckets. */
+static size_t encode_table(spk_encoder *out, const spk_coverage *coverage) {
+    size_t count = coverage->functions.count;
+    size_t bucket_count = 1;
+    while (bucket_count < count) {
+        bucket_count *= 2;
+    }
+    size_t *buckets = spk_allocate_zeroed(out->allocator, bucket_count + count, sizeof *buckets);
+    if (!buckets) {
+        out->out_of_memory = true;
+        return 0;
+    }
+    size_t *next = buckets + bucket_count;
+    for (size_t i = 0; i < count; i++) {
+        size_t *first = &buckets[coverage->functions.items[i]->name_md5 & (bucket_count - 1)];
+        next[i] = *first;
+        *first = i + 1;
+    }
+    for (size_t i = 0; i < bucket_count; i++) {
+        buckets[i] = encode_bucket(out, coverage, buckets[i], next);
+    }
+    spk_encode_padding(out);
+    size_t index_offset = out->bytes.count;
+    spk_encode_fixed(out, bucket_count, 8);
+    spk_encode_fixed(out, count, 8);
+    for (size_t i = 0; i < bucket_count; i++) {
+        spk_encode_fixed(out, buckets[i], 8);
+    }
+    spk_release(out->allocator, buckets, bucket_count + count, sizeof *buckets);
+    return index_offset;
+}
+
+void spk_encode_indexed_counts(spk_encoder *out, const spk_coverage *coverage) {
+    spk_encode_fixed(out, PROFILE_MAGIC, 8);
+    spk_encode_fixed(out, WRITTEN_VERSION, 8);
+    spk_encode_fixed(out, 0, 8); /* unused */
+    spk_encode_fixed(out, 0, 8); /* the keys are MD5 */
+    size_t offset_field = out->bytes.count;
+    spk_encode_fixed(out, 0, 8);
+    encode_summary(out, coverage);
+    spk_encode_patch(out, offset_field, encode_table(out, coverage), 8);
+}
+
+/* ---- Reading ---- */
+
+typedef struct table_reader {
+    spk_coverage *coverage;
+    uint32_t version;
+    SPK_ARRAY(uint64_t) counts;
+} table_reader;
+
+/* A count of 64-bit words, then the words. */
+static spk_decoder decode_words(spk_decoder *in) {
+    uint64_t count = spk_decode_fixed(in, 8);
+    return spk_decode_part(in, count <= UINT64_MAX / 8 ? count * 8 : UINT64_MAX);
+}
+
+static spk_status decode_record(table_reader *reader, spk_decoder *in,
+                                spk_coverage_function *function) {
+    uint64_t hash = spk_decode_fixed(in, 8);
+    spk_decoder words = decode_words(in);
+    if (reader->version >= FIRST_VERSION_WITH_BITMAPS) {
+        decode_words(in);
+    }
+    uint64_t value_profile_size = spk_decode_fixed(in, 4);
+    spk_decode_part(in, value_profile_size - 4);
+    if (in->failed) {
+        return SPK_ERROR_BAD_INPUT;
+    }
+    size_t count = words.left / 8;
+    if (!SPK_RESERVE(&reader->coverage->allocator, reader->counts, count)) {
+        return SPK_ERROR_MEMORY;
+    }
+    for (size_t i = 0; i < count; i++) {
+        reader->counts.items[i] = spk_decode_fixed(&words, 8);
+    }
+    return spk_coverage_take_record(function, hash, reader->counts.items, count) ? SPK_OK
+                                                                                 : SPK_ERROR_MEMORY;
+}
+
+/* A name, and a record for each hash that it was seen with. */
+static spk_status decode_entry(table_reader *reader, spk_decoder *in) {
+    uint64_t name_md5 = spk_decode_fixed(in, 8);
+    uint64_t name_size = spk_decode_fixed(in, 8);
+    uint64_t records_size = spk_decode_fixed(in, 8);
+    spk_decoder name = spk_decode_part(in, name_size);
+    spk_decoder records = spk_decode_part(in, records_size);
+    if (in->failed || name_md5 != spk_coverage_md5(name.at, name.left)) {
+        return SPK_ERROR_BAD_INPUT;
+    }
+    spk_coverage_function *function =
+        spk_coverage_function_named(reader->coverage, (const char *)name.at, name.left);
+    spk_status status = SPK_OK;
+    while (records.left && status == SPK_OK) {
+        status = decode_record(reader, &records, function);
+    }
+    return status;
+}
+
+static spk_status decode_table(table_reader *reader, spk_decoder file, uint64_t index_offset) {
+    spk_decoder index = file;
+    spk_decode_part(&index, index_offset);
+    uint64_t bucket_count = spk_decode_fixed(&index, 8);
+    uint64_t entries_left = spk_decode_fixed(&index, 8);
+    spk_decoder rest = file;
+    spk_status status = SPK_OK;
+    for (uint64_t i = 0; i < bucket_count && !index.failed && status == SPK_OK; i++) {
+        uint64_t offset = spk_decode_fixed(&index, 8);
+        if (offset == 0) {
+            continue;
+        }
+        /* Buckets lie in order. Going only forward keeps a damaged index from counting twice. */
+        uint64_t position = file.left - rest.left;
+        spk_decode_part(&rest, offset >= position ? offset - position : UINT64_MAX);
+        for (uint64_t left = spk_decode_fixed(&rest, 2); left && status == SPK_OK; left--) {
+            status = decode_entry(reader, &rest);
+            entries_left--;
+        }
+    }
+    bool whole = !index.failed && !rest.failed && entries_left == 0;
+    return status == SPK_OK && !whole ? SPK_ERROR_BAD_INPUT : status;
+}
+
+bool spk_is_indexed_profile(const void *bytes, size_t size) {
+    return spk_decode_fixed(&(spk_decoder){.at = bytes, .left = size}, 8) == PROFILE_MAGIC;
+}
+
+spk_status spk_decode_indexed_counts(spk_coverage *coverage, const void *bytes, size_t size,
+                                     spk_error *error) {
+    const spk_decoder file = {.at = bytes, .left = size};
+    spk_decoder header = file;
+    spk_decode_part(&header, 8);
+    uint64_t version_word = spk_decode_fixed(&header, 8);
+    spk_decode_part(&header, 16);
+    uint64_t index_offset = spk_decode_fixed(&header, 8);
+    table_reader reader = {.coverage = coverage, .version = (uint32_t)version_word};
+    if (header.failed) {
+        return spk_fail(error, SPK_ERROR_BAD_INPUT, "the indexed profile is cut short");
+    }
+    if (reader.version < WRITTEN_VERSION || reader.version > NEWEST_VERSION) {
+        return spk_fail(error, SPK_ERROR_UNSUPPORTED,
+                        "an indexed profile of version %" PRIu32 "; only %d to %d can be read. "
+                        "Convert it with llvm-profdata merge --text",
+                        reader.version, WRITTEN_VERSION, NEWEST_VERSION);
+    }
+    if (version_word & IR_LEVEL_FLAG) {
+        return spk_fail(error, SPK_ERROR_UNSUPPORTED, SPK_IR_PROFILE_MESSAGE);
+    }
+    spk_status status = decode_table(&reader, file, index_offset);
+    SPK_RELEASE_ARRAY(&coverage->allocator, reader.counts);
+    if (status == SPK_ERROR_BAD_INPUT) {
+        return spk_fail(error, status, "the indexed profile is damaged or cut short");
+    }
+    return status == SPK_OK ? SPK_OK : spk_fail_memory(error);
+}

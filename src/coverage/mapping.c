@@ -1,0 +1,274 @@
+/* The bytes of one function's mapping: its views, its expressions, then each view's regions. */
+#include "coverage/formats.h"
+
+/* A region starts with its counter, or with a counter of kind "never" whose spare bits hold either
+ * this bit and a view, or another kind of region. */
+enum { EXPANSION_BIT = 4, HEADER_SHIFT = 3 };
+
+#define GAP_BIT UINT32_C(0x80000000) /* in the end column */
+
+/* ---- Writing ---- */
+
+static void encode_region_header(spk_encoder *out, const spk_region *region) {
+    spk_counter counter = region->clamped & SPK_CLAMPED_COUNT ? SPK_NEVER : region->counter;
+    switch (region->kind) {
+    case SPK_REGION_EXPANSION:
+        spk_encode_uleb(out, region->expanded_view << HEADER_SHIFT | EXPANSION_BIT);
+        break;
+    case SPK_REGION_SKIPPED: spk_encode_uleb(out, SPK_REGION_SKIPPED << HEADER_SHIFT); break;
+    case SPK_REGION_BRANCH:
+        spk_encode_uleb(out, SPK_REGION_BRANCH << HEADER_SHIFT);
+        spk_encode_uleb(out, counter);
+        spk_encode_uleb(out, region->clamped & SPK_CLAMPED_FALSE_COUNT ? SPK_NEVER
+                                                                       : region->false_counter);
+        break;
+    default: spk_encode_uleb(out, counter);
+    }
+}
+
+static void encode_regions(spk_encoder *out, const spk_region *regions, size_t count) {
+    spk_encode_uleb(out, count);
+    for (size_t i = 0; i < count; i++) {
+        spk_source_range range = regions[i].range;
+        if (range.end_column == UINT32_MAX) {
+            range.column = range.end_column = 0;
+        }
+        encode_region_header(out, &regions[i]);
+        spk_encode_uleb(out, range.line - (i ? regions[i - 1].range.line : 0));
+        spk_encode_uleb(out, range.column);
+        spk_encode_uleb(out, range.end_line - range.line);
+        spk_encode_uleb(out, range.end_column | (regions[i].kind == SPK_REGION_GAP ? GAP_BIT : 0));
+    }
+}
+
+void spk_encode_mapping(spk_encoder *out, const spk_coverage_function *function) {
+    spk_encode_uleb(out, function->paths.count);
+    for (size_t i = 0; i < function->paths.count; i++) {
+        /* The unit's first entry is its directory. */
+        spk_encode_uleb(out,
+                        1 + spk_coverage_path_index(function->coverage, function->paths.items[i]));
+    }
+    spk_encode_uleb(out, function->expressions.count);
+    for (size_t i = 0; i < function->expressions.count; i++) {
+        spk_encode_uleb(out, function->expressions.items[i].left);
+        spk_encode_uleb(out, function->expressions.items[i].right);
+    }
+    size_t end = 0;
+    for (size_t view = 0; view < function->paths.count; view++) {
+        size_t start = end;
+        while (end < function->regions.count && function->regions.items[end].view == view) {
+            end++;
+        }
+        encode_regions(out, function->regions.items + start, end - start);
+    }
+}
+
+/* ---- Reading ---- */
+
+/* A file's expressions come in any order, and only a reference to one says whether it adds or
+ * subtracts. They are entered in the function as regions use them, operands first. */
+typedef struct stored_expression {
+    spk_counter_operands operands; /* in the file's numbering */
+    spk_counter entered[2];        /* as a difference and as a sum; SPK_NEVER until then */
+    bool waiting;                  /* for its operands */
+} stored_expression;
+
+typedef struct mapping_reader {
+    spk_decoder in;
+    spk_coverage_function *function;
+    stored_expression *expressions;
+    spk_counter *waiting; /* a stack, with room for every expression */
+    size_t expression_count;
+} mapping_reader;
+
+static bool has_failed(const mapping_reader *reader) {
+    return reader->function->coverage->error.status != SPK_OK;
+}
+
+/* Keeps the first cause. Running out of bytes explains whatever else seems wrong. */
+static void damaged(mapping_reader *reader, const char *problem) {
+    if (!has_failed(reader)) {
+        spk_fail(&reader->function->coverage->error, SPK_ERROR_BAD_INPUT,
+                 "the coverage mapping of %.200s is damaged: %s", reader->function->name,
+                 reader->in.failed ? "it is cut short, or a number in it is too large" : problem);
+    }
+}
+
+static spk_counter *entered_as(mapping_reader *reader, spk_counter stored) {
+    return &reader->expressions[spk_counter_index(stored)]
+                .entered[spk_counter_kind_of(stored) == SPK_COUNTER_SUM];
+}
+
+/* Gives the function's counter for one of the file's. False if that is an expression which has
+ * yet to be entered. */
+static bool translate(mapping_reader *reader, spk_counter stored, spk_counter *counter) {
+    spk_coverage_function *function = reader->function;
+    size_t index = spk_counter_index(stored);
+    *counter = SPK_NEVER;
+    if (spk_counter_kind_of(stored) == SPK_COUNTER_REAL) {
+        if (spk_coverage_has_room(function, index, "counters")) {
+            function->counter_count =
+                index < function->counter_count ? function->counter_count : index + 1;
+            *counter = stored;
+        }
+    } else if (spk_is_expression(stored)) {
+        if (index < reader->expression_count) {
+            *counter = *entered_as(reader, stored);
+            return *counter != SPK_NEVER;
+        }
+        damaged(reader, "a counter names an expression that does not exist");
+    }
+    return true;
+}
+
+static void wait_for(mapping_reader *reader, spk_counter stored, size_t *depth) {
+    stored_expression *expression = &reader->expressions[spk_counter_index(stored)];
+    if (expression->waiting) {
+        damaged(reader, "an expression depends on itself");
+        return;
+    }
+    expression->waiting = true;
+    reader->waiting[(*depth)++] = stored;
+}
+
+/* Depth first, on a stack of our own: expressions can nest 100,000 deep. */
+static spk_counter enter_counter(mapping_reader *reader, spk_counter stored) {
+    spk_counter counter;
+    size_t depth = 0;
+    if (!translate(reader, stored, &counter)) {
+        wait_for(reader, stored, &depth);
+    }
+    while (depth && !has_failed(reader)) {
+        spk_counter top = reader->waiting[depth - 1];
+        stored_expression *expression = &reader->expressions[spk_counter_index(top)];
+        spk_counter left;
+        spk_counter right;
+        if (!translate(reader, expression->operands.left, &left)) {
+            wait_for(reader, expression->operands.left, &depth);
+        } else if (!translate(reader, expression->operands.right, &right)) {
+            wait_for(reader, expression->operands.right, &depth);
+        } else {
+            counter =
+                spk_coverage_expression(reader->function, spk_counter_kind_of(top), left, right);
+            *entered_as(reader, top) = counter;
+            expression->waiting = false;
+            depth--;
+        }
+    }
+    return counter;
+}
+
+static void skip_numbers(spk_decoder *in, int count) {
+    for (int i = 0; i < count; i++) {
+        spk_decode_uleb32(in);
+    }
+}
+
+static spk_region decode_region_header(mapping_reader *reader) {
+    spk_decoder *in = &reader->in;
+    uint32_t header = spk_decode_uleb32(in);
+    if (spk_counter_kind_of(header) != SPK_COUNTER_NEVER) {
+        return (spk_region){.kind = SPK_REGION_CODE, .counter = enter_counter(reader, header)};
+    }
+    if (header & EXPANSION_BIT) {
+        if (header >> HEADER_SHIFT >= reader->function->paths.count) {
+            damaged(reader, "an expansion names a file that does not exist");
+        }
+        return (spk_region){.kind = SPK_REGION_EXPANSION, .expanded_view = header >> HEADER_SHIFT};
+    }
+    spk_region region = {.kind = header >> HEADER_SHIFT};
+    switch (region.kind) {
+    case SPK_REGION_CODE:
+    case SPK_REGION_SKIPPED: break;
+    case SPK_REGION_BRANCH:
+    case SPK_REGION_MCDC_BRANCH:
+        region.counter = enter_counter(reader, spk_decode_uleb32(in));
+        region.false_counter = enter_counter(reader, spk_decode_uleb32(in));
+        /* The ids of this condition and of the two that may follow it. */
+        skip_numbers(in, region.kind == SPK_REGION_MCDC_BRANCH ? 3 : 0);
+        break;
+    case SPK_REGION_MCDC_DECISION:
+        skip_numbers(in, 2); /* its place in the bitmap, and its number of conditions */
+        break;
+    default: damaged(reader, "a region is of an unknown kind");
+    }
+    return region;
+}
+
+static void decode_regions(mapping_reader *reader, uint32_t view) {
+    spk_decoder *in = &reader->in;
+    uint64_t line = 0;
+    for (size_t left = spk_decode_count(in); left && !has_failed(reader); left--) {
+        spk_region region = decode_region_header(reader);
+        line += spk_decode_uleb32(in);
+        uint32_t column = spk_decode_uleb32(in);
+        uint64_t end_line = line + spk_decode_uleb32(in);
+        uint32_t end_column = spk_decode_uleb32(in);
+        if (end_column & GAP_BIT && region.kind == SPK_REGION_CODE) {
+            region.kind = SPK_REGION_GAP;
+        }
+        region.view = view;
+        region.range = spk_widen_whole_lines(
+            (spk_source_range){(uint32_t)line, column, (uint32_t)end_line, end_column & ~GAP_BIT});
+        if (in->failed || end_line > UINT32_MAX || spk_range_is_reversed(region.range)) {
+            damaged(reader, "a region ends before it starts");
+        } else if (!has_failed(reader)) {
+            spk_coverage_push_region(reader->function, region);
+        }
+    }
+}
+
+static void decode_views(mapping_reader *reader, const char *const *paths, size_t path_count) {
+    for (size_t left = spk_decode_count(&reader->in); left && !has_failed(reader); left--) {
+        uint64_t index = spk_decode_uleb(&reader->in);
+        if (index < path_count) {
+            spk_coverage_push_view(reader->function, paths[index]);
+        } else {
+            damaged(reader, "it names a file that its unit lacks");
+        }
+    }
+}
+
+static void decode_expressions_and_regions(mapping_reader *reader) {
+    for (size_t i = 0; i < reader->expression_count; i++) {
+        reader->expressions[i].operands.left = spk_decode_uleb32(&reader->in);
+        reader->expressions[i].operands.right = spk_decode_uleb32(&reader->in);
+    }
+    for (uint32_t view = 0; view < reader->function->paths.count; view++) {
+        decode_regions(reader, view);
+    }
+    if (reader->in.failed || reader->function->regions.count == 0) {
+        damaged(reader, "it has no regions");
+    }
+}
+
+bool spk_decode_mapping(spk_decoder in, const char *const *paths, size_t path_count,
+                        spk_coverage_function *function) {
+    const spk_allocator *allocator = &function->coverage->allocator;
+    mapping_reader reader = {.in = in, .function = function};
+    decode_views(&reader, paths, path_count);
+    if (has_failed(&reader)) {
+        return false;
+    }
+    reader.expression_count = spk_decode_count(&reader.in);
+    size_t room = reader.expression_count + 1;
+    reader.expressions = spk_allocate_zeroed(allocator, room, sizeof *reader.expressions);
+    reader.waiting = spk_allocate(allocator, room, sizeof *reader.waiting);
+    if (reader.expressions && reader.waiting) {
+        decode_expressions_and_regions(&reader);
+    } else {
+        spk_fail_memory(&function->coverage->error);
+    }
+    spk_release(allocator, reader.expressions, room, sizeof *reader.expressions);
+    spk_release(allocator, reader.waiting, room, sizeof *reader.waiting);
+    return !has_failed(&reader);
+}
+
+bool spk_mapping_is_dummy(spk_decoder in) {
+    uint64_t views = spk_decode_uleb(&in);
+    skip_numbers(&in, 1);
+    uint64_t expressions = spk_decode_uleb(&in);
+    uint64_t regions = spk_decode_uleb(&in);
+    return views == 1 && expressions == 0 && regions == 1 &&
+           spk_counter_kind_of(spk_decode_uleb32(&in)) == SPK_COUNTER_NEVER;
+}
