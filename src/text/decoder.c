@@ -1,0 +1,73 @@
+#include "text/decoder.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+void spk_decoder_start(spk_decoder *decoder, const spk_unit *unit, const spk_allocator *allocator) {
+    *decoder = (spk_decoder){.allocator = spk_allocator_or_libc(allocator), .unit = unit};
+}
+
+spk_status spk_decoder_end(spk_decoder *decoder, spk_error *error) {
+    SPK_RELEASE_ARRAY(&decoder->allocator, decoder->frames);
+    SPK_RELEASE_ARRAY(&decoder->allocator, decoder->live);
+    SPK_RELEASE_ARRAY(&decoder->allocator, decoder->monitors);
+    SPK_RELEASE_ARRAY(&decoder->allocator, decoder->roots);
+    SPK_RELEASE_ARRAY(&decoder->allocator, decoder->waiting);
+    SPK_RELEASE_ARRAY(&decoder->allocator, decoder->ready);
+    if (error && decoder->error.status != SPK_OK) {
+        *error = decoder->error;
+    }
+    return decoder->error.status;
+}
+
+size_t spk_decode_frames(spk_decoder *decoder, uint32_t site) {
+    size_t count = spk_read_frames(decoder->unit, site, NULL, 0);
+    return SPK_DECODER_RESERVE(decoder, frames, count)
+               ? spk_read_frames(decoder->unit, site, decoder->frames.items, count)
+               : 0;
+}
+
+size_t spk_decode_live(spk_decoder *decoder, const spk_list *list) {
+    return SPK_DECODER_RESERVE(decoder, live, list->count)
+               ? spk_read_live_values(decoder->unit, list, decoder->live.items, list->count)
+               : 0;
+}
+
+size_t spk_decode_monitors(spk_decoder *decoder, const spk_frame *frame) {
+    size_t count = frame->monitors.count;
+    return SPK_DECODER_RESERVE(decoder, monitors, count)
+               ? spk_read_monitors(decoder->unit, frame, decoder->monitors.items, count)
+               : 0;
+}
+
+static int compare_numbers(uint64_t left, uint64_t right) {
+    return (left > right) - (left < right);
+}
+
+/* By kind, register, offset and type. */
+static uint64_t place_order(spk_value place) {
+    return (uint64_t)place.kind << 56 | (uint64_t)place.reg << 40 |
+           (uint64_t)((int64_t)place.offset - INT32_MIN) << 8 | place.type;
+}
+
+static int compare_roots(const void *left, const void *right) {
+    const spk_root *a = left, *b = right;
+    int order = compare_numbers(a->kind, b->kind);
+    order = order ? order : compare_numbers(place_order(a->place), place_order(b->place));
+    return order ? order : compare_numbers(place_order(a->other), place_order(b->other));
+}
+
+size_t spk_decode_roots(spk_decoder *decoder, uint32_t site) {
+    uint64_t cursor = 0;
+    size_t count = 0;
+    do {
+        if (!SPK_DECODER_RESERVE(decoder, roots, count + 1)) {
+            return 0;
+        }
+        count += spk_read_roots(decoder->unit, site, &cursor, decoder->roots.items + count,
+                                decoder->roots.capacity - count);
+    } while (count == decoder->roots.capacity);
+    qsort(decoder->roots.items, count, sizeof(spk_root), compare_roots);
+    return count;
+}

@@ -1,0 +1,207 @@
+#include "text/fields.h"
+
+#include "base/error.h"
+#include "text/words.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_PATH_STEPS = 12, PATH_BYTES = 160, HEX_DIGITS = 16 };
+
+static void describe_path(const spk_field *field, char path[PATH_BYTES]) {
+    const spk_field *steps[MAX_PATH_STEPS];
+    size_t count = 0;
+    for (; field->parent && count < MAX_PATH_STEPS; field = field->parent) {
+        steps[count++] = field;
+    }
+    path[0] = '\0';
+    while (count-- > 0) {
+        size_t used = strlen(path);
+        if (steps[count]->key) {
+            snprintf(path + used, PATH_BYTES - used, "%s%s", used ? "." : "", steps[count]->key);
+        } else {
+            snprintf(path + used, PATH_BYTES - used, "[%zu]", steps[count]->index);
+        }
+    }
+}
+
+bool spk_field_fail(const spk_field *field, spk_status status, const char *format, ...) {
+    spk_error cause;
+    va_list arguments;
+    va_start(arguments, format);
+    spk_vfail_at(&cause, status, 0, format, arguments);
+    va_end(arguments);
+    char path[PATH_BYTES];
+    describe_path(field, path);
+    spk_fail(field->error, status, "%s%s%s", path, *path ? ": " : "", cause.message);
+    return false;
+}
+
+static bool expected(const spk_field *field, const char *what) {
+    return spk_field_fail(field, SPK_ERROR_BAD_INPUT, "expected %s", what);
+}
+
+bool spk_field_record(const spk_field *field, const char *const *keys, size_t required) {
+    if (!json_is_object(field->json)) {
+        return expected(field, "an object");
+    }
+    size_t required_found = 0;
+    for (void *at = json_object_iter(field->json); at;
+         at = json_object_iter_next(field->json, at)) {
+        const char *key = json_object_iter_key(at);
+        size_t i = 0;
+        while (keys[i] && strcmp(keys[i], key) != 0) {
+            i++;
+        }
+        if (!keys[i]) {
+            return spk_field_fail(field, SPK_ERROR_BAD_INPUT, "unknown key \"%.100s\"", key);
+        }
+        required_found += i < required;
+    }
+    for (size_t i = 0; i < required && required_found < required; i++) {
+        if (!json_object_get(field->json, keys[i])) {
+            return spk_field_fail(field, SPK_ERROR_BAD_INPUT, "the key \"%s\" is missing", keys[i]);
+        }
+    }
+    return true;
+}
+
+bool spk_field_list(const spk_field *field, size_t limit, const char *what) {
+    if (field->json && !json_is_array(field->json)) {
+        return expected(field, "an array");
+    }
+    size_t count = json_array_size(field->json);
+    return count <= limit || spk_field_fail(field, SPK_ERROR_LIMIT,
+                                            "%zu %s are past the limit of %zu", count, what, limit);
+}
+
+bool spk_field_integer(const spk_field *field, int64_t least, int64_t most, int64_t *number) {
+    *number = json_integer_value(field->json);
+    if (field->json && !json_is_integer(field->json)) {
+        return expected(field, "an integer");
+    }
+    if (*number < least || *number > most) {
+        return spk_field_fail(field, SPK_ERROR_BAD_INPUT,
+                              "%" PRId64 " is out of range (%" PRId64 " to %" PRId64 ")", *number,
+                              least, most);
+    }
+    return true;
+}
+
+bool spk_field_u32(const spk_field *field, uint32_t *number) {
+    int64_t wide;
+    bool valid = spk_field_integer(field, 0, UINT32_MAX, &wide);
+    *number = (uint32_t)wide;
+    return valid;
+}
+
+bool spk_field_text(const spk_field *field, spk_bytes *text) {
+    *text = (spk_bytes){json_string_value(field->json), json_string_length(field->json)};
+    return text->data || !field->json || expected(field, "a string");
+}
+
+bool spk_field_bits(const spk_field *field, int64_t least, uint64_t *bits) {
+    const char *text = json_string_value(field->json);
+    if (!text) {
+        int64_t number;
+        bool valid = spk_field_integer(field, least, INT64_MAX, &number);
+        *bits = (uint64_t)number;
+        return valid;
+    }
+    if (json_string_length(field->json) != 2 + HEX_DIGITS || strncmp(text, "0x", 2) != 0 ||
+        strspn(text + 2, "0123456789abcdef") != HEX_DIGITS) {
+        return expected(field, "an integer, or \"0x\" and 16 lower-case hex digits");
+    }
+    *bits = strtoull(text, NULL, 16);
+    return true;
+}
+
+int spk_word_index(const json_t *json, const char *const *words, size_t count) {
+    const char *text = json_string_value(json);
+    for (size_t i = 0; text && i < count; i++) {
+        if (words[i] && words[i][0] == text[0] && strcmp(words[i], text) == 0) {
+            return json_string_length(json) == strlen(text) ? (int)i : -1;
+        }
+    }
+    return -1;
+}
+
+bool spk_field_code(const spk_field *field, const char *what, const char *const *words,
+                    size_t count, int first_host, uint8_t *code) {
+    int index = spk_word_index(field->json, words, count);
+    json_int_t number = index >= 0 ? index : json_integer_value(field->json);
+    *code = (uint8_t)number;
+    if (index >= 0 || (number >= first_host && number <= UINT8_MAX)) {
+        return true;
+    }
+    if (json_is_string(field->json)) {
+        return spk_field_fail(field, SPK_ERROR_BAD_INPUT, "unknown %s \"%.100s\"", what,
+                              json_string_value(field->json));
+    }
+    return spk_field_fail(field, SPK_ERROR_BAD_INPUT,
+                          "expected the name of a standard %s, or a host's number from %d to 255",
+                          what, first_host);
+}
+
+/* A letter for each operand of a kind of value: Type, Register, Offset, Bits, Index. */
+static const struct {
+    const char *operands, *form;
+} value_forms[] = {
+    [SPK_REG] = {"TR", "[\"reg\", type, register]"},
+    [SPK_STACK] = {"TO", "[\"stack\", type, offset]"},
+    [SPK_MEM] = {"TOR", "[\"mem\", type, offset, register]"},
+    [SPK_ADDRESS] = {"TOR", "[\"address\", type, offset, register]"},
+    [SPK_CONST] = {"TB", "[\"const\", type, bits]"},
+    [SPK_LITERAL] = {"TI", "[\"literal\", type, index]"},
+    [SPK_NODE] = {"I", "[\"node\", index]"},
+    [SPK_MARKER] = {"I", "[\"marker\", number]"},
+};
+
+static bool take_operand(const spk_field *field, char letter, spk_value *value) {
+    int64_t number;
+    bool valid;
+    switch (letter) {
+    case 'T':
+        return spk_field_code(field, "type", spk_type_words, SPK_COUNT_OF(spk_type_words),
+                              SPK_FIRST_HOST_TYPE, &value->type);
+    case 'R':
+        valid = spk_field_integer(field, 0, UINT16_MAX, &number);
+        value->reg = (uint16_t)number;
+        return valid;
+    case 'O':
+        valid = spk_field_integer(field, INT32_MIN, INT32_MAX, &number);
+        value->offset = (int32_t)number;
+        return valid;
+    case 'B': return spk_field_bits(field, INT64_MIN, &value->bits);
+    default: return spk_field_u32(field, &value->index);
+    }
+}
+
+bool spk_field_value(const spk_field *field, spk_value *value) {
+    *value = spk_dead();
+    if (json_is_null(field->json)) {
+        return true;
+    }
+    const json_t *word = json_array_get(field->json, 0);
+    if (!json_is_string(word)) {
+        return expected(field, "a value: null, or an array such as [\"reg\", \"ref\", 3]");
+    }
+    int kind = spk_word_index(word, spk_kind_words, SPK_COUNT_OF(spk_kind_words));
+    if (kind < 0) {
+        return spk_field_fail(field, SPK_ERROR_BAD_INPUT, "unknown kind of value \"%.100s\"",
+                              json_string_value(word));
+    }
+    const char *operands = value_forms[kind].operands;
+    if (json_array_size(field->json) != 1 + strlen(operands)) {
+        return expected(field, value_forms[kind].form);
+    }
+    value->kind = (uint8_t)kind;
+    for (size_t i = 0; operands[i]; i++) {
+        spk_field operand = spk_item(field, 1 + i);
+        if (!take_operand(&operand, operands[i], value)) {
+            return false;
+        }
+    }
+    return true;
+}
