@@ -153,10 +153,10 @@ SPK_API spk_status spk_coverage_write(spk_coverage *coverage, const spk_writer *
 /* ---- Reading ---- */
 
 /* Reads the mapping of an ELF object, program or shared library, ours or clang's, with version
- * field 5 or 6. The result does not point into `image`; on failure it is null. libelf takes its
- * own memory from malloc. */
-SPK_API spk_status spk_coverage_read(const void *image, size_t size, const spk_allocator *allocator,
-                                     spk_coverage **coverage, spk_error *error);
+ * field 5 or 6. The result does not point into `image`; on failure it is null. libelf and zlib
+ * take their own memory from malloc. */
+SPK_API spk_status spk_coverage_read(spk_coverage **coverage, const void *image, size_t size,
+                                     const spk_allocator *allocator, spk_error *error);
 
 /* Adds the counts of a profile, indexed or in LLVM's text form, to the functions that it names.
  * A failure does not latch, but some of the counts may have been added. */
@@ -192,9 +192,10 @@ typedef struct spk_region {
     uint64_t reserved[2];
 } spk_region;
 
-typedef struct spk_counter_operands {
+typedef struct spk_counter_expression {
+    spk_counter counter; /* names this expression; its kind is the operator */
     spk_counter left, right;
-} spk_counter_operands;
+} spk_counter_expression;
 
 /* It points into the function, and is valid until that is changed or evaluated again. */
 typedef struct spk_coverage_report {
@@ -204,7 +205,7 @@ typedef struct spk_coverage_report {
     size_t view_count;
     const spk_region *regions; /* by view, then by start */
     size_t region_count;
-    const spk_counter_operands *expressions; /* by spk_counter_index; operands come earlier */
+    const spk_counter_expression *expressions; /* by spk_counter_index; operands come earlier */
     size_t expression_count;
     size_t counter_count;
     /* Profiles named this function, but only with another hash or too few counters. */

@@ -16,18 +16,18 @@
 /* ---- mapping.c: the views, expressions and regions of one function ---- */
 
 /* The function has been evaluated. */
-void spk_encode_mapping(spk_encoder *out, const spk_coverage_function *function);
+void spk_encode_mapping(spk_byte_builder *out, const spk_coverage_function *function);
 
 /* Fills a new function. `paths` are those of its unit. A failure latches in the coverage. */
-bool spk_decode_mapping(spk_decoder in, const char *const *paths, size_t path_count,
+bool spk_decode_mapping(spk_byte_reader in, const char *const *paths, size_t path_count,
                         spk_coverage_function *function);
 
 /* Whether it is what clang writes, with a hash of 0, for a function that a unit does not use. */
-bool spk_mapping_is_dummy(spk_decoder in);
+bool spk_mapping_is_dummy(spk_byte_reader in);
 
 /* ---- indexed_counts.c ---- */
 
-void spk_encode_indexed_counts(spk_encoder *out, const spk_coverage *coverage);
+void spk_encode_indexed_counts(spk_byte_builder *out, const spk_coverage *coverage);
 bool spk_is_indexed_profile(const void *bytes, size_t size);
 spk_status spk_decode_indexed_counts(spk_coverage *coverage, const void *bytes, size_t size,
                                      spk_error *error);

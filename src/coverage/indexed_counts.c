@@ -26,7 +26,7 @@ static uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
-static void encode_summary(spk_encoder *out, const spk_coverage *coverage) {
+static void encode_summary(spk_byte_builder *out, const spk_coverage *coverage) {
     enum { FUNCTIONS, COUNTERS, MAX_ENTRY, MAX_COUNT, MAX_INNER, TOTAL, FIELD_COUNT };
     uint64_t fields[FIELD_COUNT] = {[FUNCTIONS] = coverage->functions.count};
     for (size_t i = 0; i < coverage->functions.count; i++) {
@@ -40,46 +40,46 @@ static void encode_summary(spk_encoder *out, const spk_coverage *coverage) {
         }
     }
     fields[MAX_COUNT] = larger(fields[MAX_ENTRY], fields[MAX_INNER]);
-    spk_encode_fixed(out, FIELD_COUNT, 8);
-    spk_encode_fixed(out, 0, 8); /* no cutoffs: only the optimizer wants them */
+    spk_put_le(out, FIELD_COUNT, 8);
+    spk_put_le(out, 0, 8); /* no cutoffs: only the optimizer wants them */
     for (size_t i = 0; i < FIELD_COUNT; i++) {
-        spk_encode_fixed(out, fields[i], 8);
+        spk_put_le(out, fields[i], 8);
     }
 }
 
-static void encode_entry(spk_encoder *out, const spk_coverage_function *function) {
+static void encode_entry(spk_byte_builder *out, const spk_coverage_function *function) {
     size_t count = stored_count_total(function);
-    spk_encode_fixed(out, function->name_md5, 8);
-    spk_encode_fixed(out, strlen(function->name), 8);
-    spk_encode_fixed(out, 8 * (2 + count) + EMPTY_VALUE_PROFILE_SIZE, 8);
-    spk_encode_bytes(out, function->name, strlen(function->name));
-    spk_encode_fixed(out, function->hash, 8);
-    spk_encode_fixed(out, count, 8);
+    spk_put_le(out, function->name_md5, 8);
+    spk_put_le(out, strlen(function->name), 8);
+    spk_put_le(out, 8 * (2 + count) + EMPTY_VALUE_PROFILE_SIZE, 8);
+    spk_put_bytes(out, function->name, strlen(function->name));
+    spk_put_le(out, function->hash, 8);
+    spk_put_le(out, count, 8);
     for (size_t i = 0; i < count; i++) {
-        spk_encode_fixed(out, i < function->counts.count ? function->counts.items[i] : 0, 8);
+        spk_put_le(out, i < function->counts.count ? function->counts.items[i] : 0, 8);
     }
-    spk_encode_fixed(out, EMPTY_VALUE_PROFILE_SIZE, 4);
-    spk_encode_fixed(out, 0, 4);
+    spk_put_le(out, EMPTY_VALUE_PROFILE_SIZE, 4);
+    spk_put_le(out, 0, 4);
 }
 
 /* Returns the bucket's offset, or 0 if it is empty. */
-static size_t encode_bucket(spk_encoder *out, const spk_coverage *coverage, size_t first,
+static size_t encode_bucket(spk_byte_builder *out, const spk_coverage *coverage, size_t first,
                             const size_t *next) {
     if (first == NO_FUNCTION) {
         return 0;
     }
     size_t offset = out->bytes.count;
     size_t length = 0;
-    spk_encode_fixed(out, 0, 2);
+    spk_put_le(out, 0, 2);
     for (size_t link = first; link != NO_FUNCTION; link = next[link - 1], length++) {
         encode_entry(out, coverage->functions.items[link - 1]);
     }
-    spk_encode_patch(out, offset, length, 2);
+    spk_patch_le(out, offset, length, 2);
     return offset;
 }
 
 /* Returns the offset of the table's index, which follows the buckets. */
-static size_t encode_table(spk_encoder *out, const spk_coverage *coverage) {
+static size_t encode_table(spk_byte_builder *out, const spk_coverage *coverage) {
     size_t count = coverage->functions.count;
     size_t bucket_count = 1;
     while (bucket_count < count) {
@@ -87,7 +87,7 @@ static size_t encode_table(spk_encoder *out, const spk_coverage *coverage) {
     }
     size_t *buckets = spk_allocate_zeroed(out->allocator, bucket_count + count, sizeof *buckets);
     if (!buckets) {
-        out->out_of_memory = true;
+        out->failed = true;
         return 0;
     }
     size_t *next = buckets + bucket_count;
@@ -99,26 +99,26 @@ static size_t encode_table(spk_encoder *out, const spk_coverage *coverage) {
     for (size_t i = 0; i < bucket_count; i++) {
         buckets[i] = encode_bucket(out, coverage, buckets[i], next);
     }
-    spk_encode_padding(out);
+    spk_put_padding(out);
     size_t index_offset = out->bytes.count;
-    spk_encode_fixed(out, bucket_count, 8);
-    spk_encode_fixed(out, count, 8);
+    spk_put_le(out, bucket_count, 8);
+    spk_put_le(out, count, 8);
     for (size_t i = 0; i < bucket_count; i++) {
-        spk_encode_fixed(out, buckets[i], 8);
+        spk_put_le(out, buckets[i], 8);
     }
     spk_release(out->allocator, buckets, bucket_count + count, sizeof *buckets);
     return index_offset;
 }
 
-void spk_encode_indexed_counts(spk_encoder *out, const spk_coverage *coverage) {
-    spk_encode_fixed(out, PROFILE_MAGIC, 8);
-    spk_encode_fixed(out, WRITTEN_VERSION, 8);
-    spk_encode_fixed(out, 0, 8); /* unused */
-    spk_encode_fixed(out, 0, 8); /* the keys are MD5 */
+void spk_encode_indexed_counts(spk_byte_builder *out, const spk_coverage *coverage) {
+    spk_put_le(out, PROFILE_MAGIC, 8);
+    spk_put_le(out, WRITTEN_VERSION, 8);
+    spk_put_le(out, 0, 8); /* unused */
+    spk_put_le(out, 0, 8); /* the keys are MD5 */
     size_t offset_field = out->bytes.count;
-    spk_encode_fixed(out, 0, 8);
+    spk_put_le(out, 0, 8);
     encode_summary(out, coverage);
-    spk_encode_patch(out, offset_field, encode_table(out, coverage), 8);
+    spk_patch_le(out, offset_field, encode_table(out, coverage), 8);
 }
 
 /* ---- Reading ---- */
@@ -130,20 +130,20 @@ typedef struct table_reader {
 } table_reader;
 
 /* A count of 64-bit words, then the words. */
-static spk_decoder decode_words(spk_decoder *in) {
-    uint64_t count = spk_decode_fixed(in, 8);
-    return spk_decode_part(in, count <= UINT64_MAX / 8 ? count * 8 : UINT64_MAX);
+static spk_byte_reader decode_words(spk_byte_reader *in) {
+    uint64_t count = spk_take_le(in, 8);
+    return spk_take_part(in, count <= UINT64_MAX / 8 ? count * 8 : UINT64_MAX);
 }
 
-static spk_status decode_record(table_reader *reader, spk_decoder *in,
+static spk_status decode_record(table_reader *reader, spk_byte_reader *in,
                                 spk_coverage_function *function) {
-    uint64_t hash = spk_decode_fixed(in, 8);
-    spk_decoder words = decode_words(in);
+    uint64_t hash = spk_take_le(in, 8);
+    spk_byte_reader words = decode_words(in);
     if (reader->version >= FIRST_VERSION_WITH_BITMAPS) {
         decode_words(in);
     }
-    uint64_t value_profile_size = spk_decode_fixed(in, 4);
-    spk_decode_part(in, value_profile_size - 4);
+    uint64_t value_profile_size = spk_take_le(in, 4);
+    spk_take_bytes(in, value_profile_size - 4);
     if (in->failed) {
         return SPK_ERROR_BAD_INPUT;
     }
@@ -152,20 +152,20 @@ static spk_status decode_record(table_reader *reader, spk_decoder *in,
         return SPK_ERROR_MEMORY;
     }
     for (size_t i = 0; i < count; i++) {
-        reader->counts.items[i] = spk_decode_fixed(&words, 8);
+        reader->counts.items[i] = spk_take_le(&words, 8);
     }
     return spk_coverage_take_record(function, hash, reader->counts.items, count) ? SPK_OK
                                                                                  : SPK_ERROR_MEMORY;
 }
 
 /* A name, and a record for each hash that it was seen with. */
-static spk_status decode_entry(table_reader *reader, spk_decoder *in) {
-    uint64_t name_md5 = spk_decode_fixed(in, 8);
-    uint64_t name_size = spk_decode_fixed(in, 8);
-    uint64_t records_size = spk_decode_fixed(in, 8);
-    spk_decoder name = spk_decode_part(in, name_size);
-    spk_decoder records = spk_decode_part(in, records_size);
-    if (in->failed || name_md5 != spk_coverage_md5(name.at, name.left)) {
+static spk_status decode_entry(table_reader *reader, spk_byte_reader *in) {
+    uint64_t name_md5 = spk_take_le(in, 8);
+    uint64_t name_size = spk_take_le(in, 8);
+    uint64_t records_size = spk_take_le(in, 8);
+    spk_byte_reader name = spk_take_part(in, name_size);
+    spk_byte_reader records = spk_take_part(in, records_size);
+    if (in->failed || name_md5 != spk_md5_u64(name.at, name.left)) {
         return SPK_ERROR_BAD_INPUT;
     }
     spk_coverage_function *function =
@@ -177,22 +177,22 @@ static spk_status decode_entry(table_reader *reader, spk_decoder *in) {
     return status;
 }
 
-static spk_status decode_table(table_reader *reader, spk_decoder file, uint64_t index_offset) {
-    spk_decoder index = file;
-    spk_decode_part(&index, index_offset);
-    uint64_t bucket_count = spk_decode_fixed(&index, 8);
-    uint64_t entries_left = spk_decode_fixed(&index, 8);
-    spk_decoder rest = file;
+static spk_status decode_table(table_reader *reader, spk_byte_reader file, uint64_t index_offset) {
+    spk_byte_reader index = file;
+    spk_take_bytes(&index, index_offset);
+    uint64_t bucket_count = spk_take_le(&index, 8);
+    uint64_t entries_left = spk_take_le(&index, 8);
+    spk_byte_reader rest = file;
     spk_status status = SPK_OK;
     for (uint64_t i = 0; i < bucket_count && !index.failed && status == SPK_OK; i++) {
-        uint64_t offset = spk_decode_fixed(&index, 8);
+        uint64_t offset = spk_take_le(&index, 8);
         if (offset == 0) {
             continue;
         }
         /* Buckets lie in order. Going only forward keeps a damaged index from counting twice. */
         uint64_t position = file.left - rest.left;
-        spk_decode_part(&rest, offset >= position ? offset - position : UINT64_MAX);
-        for (uint64_t left = spk_decode_fixed(&rest, 2); left && status == SPK_OK; left--) {
+        spk_take_bytes(&rest, offset >= position ? offset - position : UINT64_MAX);
+        for (uint64_t left = spk_take_le(&rest, 2); left && status == SPK_OK; left--) {
             status = decode_entry(reader, &rest);
             entries_left--;
         }
@@ -202,17 +202,17 @@ static spk_status decode_table(table_reader *reader, spk_decoder file, uint64_t 
 }
 
 bool spk_is_indexed_profile(const void *bytes, size_t size) {
-    return spk_decode_fixed(&(spk_decoder){.at = bytes, .left = size}, 8) == PROFILE_MAGIC;
+    return spk_take_le(&(spk_byte_reader){.at = bytes, .left = size}, 8) == PROFILE_MAGIC;
 }
 
 spk_status spk_decode_indexed_counts(spk_coverage *coverage, const void *bytes, size_t size,
                                      spk_error *error) {
-    const spk_decoder file = {.at = bytes, .left = size};
-    spk_decoder header = file;
-    spk_decode_part(&header, 8);
-    uint64_t version_word = spk_decode_fixed(&header, 8);
-    spk_decode_part(&header, 16);
-    uint64_t index_offset = spk_decode_fixed(&header, 8);
+    const spk_byte_reader file = {.at = bytes, .left = size};
+    spk_byte_reader header = file;
+    spk_take_bytes(&header, 8);
+    uint64_t version_word = spk_take_le(&header, 8);
+    spk_take_bytes(&header, 16);
+    uint64_t index_offset = spk_take_le(&header, 8);
     table_reader reader = {.coverage = coverage, .version = (uint32_t)version_word};
     if (header.failed) {
         return spk_fail(error, SPK_ERROR_BAD_INPUT, "the indexed profile is cut short");

@@ -9,49 +9,49 @@ enum { EXPANSION_BIT = 4, HEADER_SHIFT = 3 };
 
 /* ---- Writing ---- */
 
-static void encode_region_header(spk_encoder *out, const spk_region *region) {
+static void encode_region_header(spk_byte_builder *out, const spk_region *region) {
     spk_counter counter = region->clamped & SPK_CLAMPED_COUNT ? SPK_NEVER : region->counter;
     switch (region->kind) {
     case SPK_REGION_EXPANSION:
-        spk_encode_uleb(out, region->expanded_view << HEADER_SHIFT | EXPANSION_BIT);
+        spk_put_uleb(out, region->expanded_view << HEADER_SHIFT | EXPANSION_BIT);
         break;
-    case SPK_REGION_SKIPPED: spk_encode_uleb(out, SPK_REGION_SKIPPED << HEADER_SHIFT); break;
+    case SPK_REGION_SKIPPED: spk_put_uleb(out, SPK_REGION_SKIPPED << HEADER_SHIFT); break;
     case SPK_REGION_BRANCH:
-        spk_encode_uleb(out, SPK_REGION_BRANCH << HEADER_SHIFT);
-        spk_encode_uleb(out, counter);
-        spk_encode_uleb(out, region->clamped & SPK_CLAMPED_FALSE_COUNT ? SPK_NEVER
-                                                                       : region->false_counter);
+        spk_put_uleb(out, SPK_REGION_BRANCH << HEADER_SHIFT);
+        spk_put_uleb(out, counter);
+        spk_put_uleb(out,
+                     region->clamped & SPK_CLAMPED_FALSE_COUNT ? SPK_NEVER : region->false_counter);
         break;
-    default: spk_encode_uleb(out, counter);
+    default: spk_put_uleb(out, counter);
     }
 }
 
-static void encode_regions(spk_encoder *out, const spk_region *regions, size_t count) {
-    spk_encode_uleb(out, count);
+static void encode_regions(spk_byte_builder *out, const spk_region *regions, size_t count) {
+    spk_put_uleb(out, count);
     for (size_t i = 0; i < count; i++) {
         spk_source_range range = regions[i].range;
         if (range.end_column == UINT32_MAX) {
             range.column = range.end_column = 0;
         }
         encode_region_header(out, &regions[i]);
-        spk_encode_uleb(out, range.line - (i ? regions[i - 1].range.line : 0));
-        spk_encode_uleb(out, range.column);
-        spk_encode_uleb(out, range.end_line - range.line);
-        spk_encode_uleb(out, range.end_column | (regions[i].kind == SPK_REGION_GAP ? GAP_BIT : 0));
+        spk_put_uleb(out, range.line - (i ? regions[i - 1].range.line : 0));
+        spk_put_uleb(out, range.column);
+        spk_put_uleb(out, range.end_line - range.line);
+        spk_put_uleb(out, range.end_column | (regions[i].kind == SPK_REGION_GAP ? GAP_BIT : 0));
     }
 }
 
-void spk_encode_mapping(spk_encoder *out, const spk_coverage_function *function) {
-    spk_encode_uleb(out, function->paths.count);
+void spk_encode_mapping(spk_byte_builder *out, const spk_coverage_function *function) {
+    spk_put_uleb(out, function->paths.count);
     for (size_t i = 0; i < function->paths.count; i++) {
         /* The unit's first entry is its directory. */
-        spk_encode_uleb(out,
-                        1 + spk_coverage_path_index(function->coverage, function->paths.items[i]));
+        spk_put_uleb(out,
+                     1 + spk_coverage_path_index(function->coverage, function->paths.items[i]));
     }
-    spk_encode_uleb(out, function->expressions.count);
+    spk_put_uleb(out, function->expressions.count);
     for (size_t i = 0; i < function->expressions.count; i++) {
-        spk_encode_uleb(out, function->expressions.items[i].left);
-        spk_encode_uleb(out, function->expressions.items[i].right);
+        spk_put_uleb(out, function->expressions.items[i].left);
+        spk_put_uleb(out, function->expressions.items[i].right);
     }
     size_t end = 0;
     for (size_t view = 0; view < function->paths.count; view++) {
@@ -68,13 +68,13 @@ void spk_encode_mapping(spk_encoder *out, const spk_coverage_function *function)
 /* A file's expressions come in any order, and only a reference to one says whether it adds or
  * subtracts. They are entered in the function as regions use them, operands first. */
 typedef struct stored_expression {
-    spk_counter_operands operands; /* in the file's numbering */
-    spk_counter entered[2];        /* as a difference and as a sum; SPK_NEVER until then */
-    bool waiting;                  /* for its operands */
+    spk_counter left, right; /* in the file's numbering */
+    spk_counter entered[2];  /* as a difference and as a sum; SPK_NEVER until then */
+    bool waiting;            /* for its operands */
 } stored_expression;
 
 typedef struct mapping_reader {
-    spk_decoder in;
+    spk_byte_reader in;
     spk_coverage_function *function;
     stored_expression *expressions;
     spk_counter *waiting; /* a stack, with room for every expression */
@@ -143,10 +143,10 @@ static spk_counter enter_counter(mapping_reader *reader, spk_counter stored) {
         stored_expression *expression = &reader->expressions[spk_counter_index(top)];
         spk_counter left;
         spk_counter right;
-        if (!translate(reader, expression->operands.left, &left)) {
-            wait_for(reader, expression->operands.left, &depth);
-        } else if (!translate(reader, expression->operands.right, &right)) {
-            wait_for(reader, expression->operands.right, &depth);
+        if (!translate(reader, expression->left, &left)) {
+            wait_for(reader, expression->left, &depth);
+        } else if (!translate(reader, expression->right, &right)) {
+            wait_for(reader, expression->right, &depth);
         } else {
             counter =
                 spk_coverage_expression(reader->function, spk_counter_kind_of(top), left, right);
@@ -158,15 +158,15 @@ static spk_counter enter_counter(mapping_reader *reader, spk_counter stored) {
     return counter;
 }
 
-static void skip_numbers(spk_decoder *in, int count) {
+static void skip_numbers(spk_byte_reader *in, int count) {
     for (int i = 0; i < count; i++) {
-        spk_decode_uleb32(in);
+        spk_take_uleb32(in);
     }
 }
 
 static spk_region decode_region_header(mapping_reader *reader) {
-    spk_decoder *in = &reader->in;
-    uint32_t header = spk_decode_uleb32(in);
+    spk_byte_reader *in = &reader->in;
+    uint32_t header = spk_take_uleb32(in);
     if (spk_counter_kind_of(header) != SPK_COUNTER_NEVER) {
         return (spk_region){.kind = SPK_REGION_CODE, .counter = enter_counter(reader, header)};
     }
@@ -182,8 +182,8 @@ static spk_region decode_region_header(mapping_reader *reader) {
     case SPK_REGION_SKIPPED: break;
     case SPK_REGION_BRANCH:
     case SPK_REGION_MCDC_BRANCH:
-        region.counter = enter_counter(reader, spk_decode_uleb32(in));
-        region.false_counter = enter_counter(reader, spk_decode_uleb32(in));
+        region.counter = enter_counter(reader, spk_take_uleb32(in));
+        region.false_counter = enter_counter(reader, spk_take_uleb32(in));
         /* The ids of this condition and of the two that may follow it. */
         skip_numbers(in, region.kind == SPK_REGION_MCDC_BRANCH ? 3 : 0);
         break;
@@ -196,14 +196,14 @@ static spk_region decode_region_header(mapping_reader *reader) {
 }
 
 static void decode_regions(mapping_reader *reader, uint32_t view) {
-    spk_decoder *in = &reader->in;
+    spk_byte_reader *in = &reader->in;
     uint64_t line = 0;
-    for (size_t left = spk_decode_count(in); left && !has_failed(reader); left--) {
+    for (size_t left = spk_take_count(in); left && !has_failed(reader); left--) {
         spk_region region = decode_region_header(reader);
-        line += spk_decode_uleb32(in);
-        uint32_t column = spk_decode_uleb32(in);
-        uint64_t end_line = line + spk_decode_uleb32(in);
-        uint32_t end_column = spk_decode_uleb32(in);
+        line += spk_take_uleb32(in);
+        uint32_t column = spk_take_uleb32(in);
+        uint64_t end_line = line + spk_take_uleb32(in);
+        uint32_t end_column = spk_take_uleb32(in);
         if (end_column & GAP_BIT && region.kind == SPK_REGION_CODE) {
             region.kind = SPK_REGION_GAP;
         }
@@ -219,8 +219,8 @@ static void decode_regions(mapping_reader *reader, uint32_t view) {
 }
 
 static void decode_views(mapping_reader *reader, const char *const *paths, size_t path_count) {
-    for (size_t left = spk_decode_count(&reader->in); left && !has_failed(reader); left--) {
-        uint64_t index = spk_decode_uleb(&reader->in);
+    for (size_t left = spk_take_count(&reader->in); left && !has_failed(reader); left--) {
+        uint64_t index = spk_take_uleb(&reader->in);
         if (index < path_count) {
             spk_coverage_push_view(reader->function, paths[index]);
         } else {
@@ -231,8 +231,8 @@ static void decode_views(mapping_reader *reader, const char *const *paths, size_
 
 static void decode_expressions_and_regions(mapping_reader *reader) {
     for (size_t i = 0; i < reader->expression_count; i++) {
-        reader->expressions[i].operands.left = spk_decode_uleb32(&reader->in);
-        reader->expressions[i].operands.right = spk_decode_uleb32(&reader->in);
+        reader->expressions[i].left = spk_take_uleb32(&reader->in);
+        reader->expressions[i].right = spk_take_uleb32(&reader->in);
     }
     for (uint32_t view = 0; view < reader->function->paths.count; view++) {
         decode_regions(reader, view);
@@ -242,7 +242,7 @@ static void decode_expressions_and_regions(mapping_reader *reader) {
     }
 }
 
-bool spk_decode_mapping(spk_decoder in, const char *const *paths, size_t path_count,
+bool spk_decode_mapping(spk_byte_reader in, const char *const *paths, size_t path_count,
                         spk_coverage_function *function) {
     const spk_allocator *allocator = &function->coverage->allocator;
     mapping_reader reader = {.in = in, .function = function};
@@ -250,7 +250,7 @@ bool spk_decode_mapping(spk_decoder in, const char *const *paths, size_t path_co
     if (has_failed(&reader)) {
         return false;
     }
-    reader.expression_count = spk_decode_count(&reader.in);
+    reader.expression_count = spk_take_count(&reader.in);
     size_t room = reader.expression_count + 1;
     reader.expressions = spk_allocate_zeroed(allocator, room, sizeof *reader.expressions);
     reader.waiting = spk_allocate(allocator, room, sizeof *reader.waiting);
@@ -264,11 +264,11 @@ bool spk_decode_mapping(spk_decoder in, const char *const *paths, size_t path_co
     return !has_failed(&reader);
 }
 
-bool spk_mapping_is_dummy(spk_decoder in) {
-    uint64_t views = spk_decode_uleb(&in);
+bool spk_mapping_is_dummy(spk_byte_reader in) {
+    uint64_t views = spk_take_uleb(&in);
     skip_numbers(&in, 1);
-    uint64_t expressions = spk_decode_uleb(&in);
-    uint64_t regions = spk_decode_uleb(&in);
+    uint64_t expressions = spk_take_uleb(&in);
+    uint64_t regions = spk_take_uleb(&in);
     return views == 1 && expressions == 0 && regions == 1 &&
-           spk_counter_kind_of(spk_decode_uleb32(&in)) == SPK_COUNTER_NEVER;
+           spk_counter_kind_of(spk_take_uleb32(&in)) == SPK_COUNTER_NEVER;
 }

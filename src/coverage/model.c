@@ -1,7 +1,7 @@
 /* The life of a coverage, and the tables that the builder and the reader both fill. */
 #include "coverage/model.h"
 
-#include "coverage/bytes.h"
+#include "io/md5.h"
 
 #include <string.h>
 
@@ -99,7 +99,7 @@ const spk_error *spk_coverage_error(const spk_coverage *coverage) {
 /* If the path is not there, `*key` is free for it. Paths that share an MD5 take the next keys. */
 static bool find_path(const spk_coverage *coverage, const char *path, size_t length, uint64_t *key,
                       size_t *index) {
-    *key = spk_coverage_md5(path, length);
+    *key = spk_md5_u64(path, length);
     for (; spk_key_map_find(&coverage->path_indexes, *key, index); ++*key) {
         if (same_text(coverage->paths.items[*index], path, length)) {
             return true;
@@ -139,7 +139,7 @@ const char *spk_coverage_keep_path(spk_coverage *coverage, const char *path, siz
 spk_coverage_function *spk_coverage_new_function(spk_coverage *coverage, const char *name,
                                                  size_t length, uint64_t hash) {
     const spk_allocator *allocator = &coverage->allocator;
-    uint64_t name_md5 = spk_coverage_md5(name, length);
+    uint64_t name_md5 = spk_md5_u64(name, length);
     size_t index;
     if (spk_key_map_find(&coverage->function_indexes, name_md5, &index)) {
         spk_fail(&coverage->error, SPK_ERROR_MISUSE,
@@ -173,7 +173,7 @@ spk_coverage_function *spk_coverage_function_at(const spk_coverage *coverage, si
 spk_coverage_function *spk_coverage_function_named(const spk_coverage *coverage, const char *name,
                                                    size_t length) {
     size_t index;
-    if (!spk_key_map_find(&coverage->function_indexes, spk_coverage_md5(name, length), &index)) {
+    if (!spk_key_map_find(&coverage->function_indexes, spk_md5_u64(name, length), &index)) {
         return NULL;
     }
     spk_coverage_function *function = coverage->functions.items[index];
@@ -216,11 +216,11 @@ spk_counter spk_coverage_expression(spk_coverage_function *function, spk_counter
         return (spk_counter)shared;
     }
     spk_counter counter = spk_make_counter(kind, function->expressions.count);
-    spk_counter_operands operands = {left, right};
+    spk_counter_expression expression = {counter, left, right};
     bool made =
         spk_coverage_has_room(function, function->expressions.count, "expressions") &&
         allocated(function->coverage,
-                  SPK_PUSH(allocator, function->expressions, operands) &&
+                  SPK_PUSH(allocator, function->expressions, expression) &&
                       spk_key_map_put(allocator, &function->expression_counters, key, counter));
     return made ? counter : SPK_NEVER;
 }
@@ -243,8 +243,10 @@ bool spk_coverage_take_record(spk_coverage_function *function, uint64_t hash,
     if (!function) {
         return true;
     }
-    /* A dummy has no counter. If the function ran, its real mapping is in some other object. */
-    bool dummy_that_ran = function->counter_count == 0 && count > 0 && counts[0] > 0;
+    /* A dummy has one region and no counter. If the function ran, its real mapping is in some other
+     * object. */
+    bool dummy_that_ran =
+        function->counter_count == 0 && function->regions.count == 1 && count > 0 && counts[0] > 0;
     if (hash != function->hash || count < function->counter_count || dummy_that_ran) {
         function->saw_other_counts = true;
         return true;

@@ -18,7 +18,7 @@ struct spk_coverage_function {
     SPK_ARRAY(const char *) paths; /* by view; the strings are the coverage's */
     SPK_ARRAY(spk_region) regions;
     bool needs_sorting;
-    SPK_ARRAY(spk_counter_operands) expressions;
+    SPK_ARRAY(spk_counter_expression) expressions;
     spk_key_map expression_counters; /* from kind and operands to the spk_counter */
     size_t counter_count;
     SPK_ARRAY(uint64_t) counts; /* may be fewer than the counters: the rest are 0 */

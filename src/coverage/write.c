@@ -7,59 +7,59 @@
 /* ---- The sections ---- */
 
 /* The lengths of text, plain and compressed, then the text. We never compress. */
-static void encode_plain_text(spk_encoder *out, spk_encoder *text) {
-    spk_encode_uleb(out, text->bytes.count);
-    spk_encode_uleb(out, 0);
-    spk_encode_part(out, text);
+static void encode_plain_text(spk_byte_builder *out, spk_byte_builder *text) {
+    spk_put_uleb(out, text->bytes.count);
+    spk_put_uleb(out, 0);
+    spk_put_part(out, text);
 }
 
-static void encode_names(spk_encoder *out, const spk_coverage *coverage) {
-    spk_encoder names = {.allocator = out->allocator};
+static void encode_names(spk_byte_builder *out, const spk_coverage *coverage) {
+    spk_byte_builder names = {.allocator = out->allocator};
     for (size_t i = 0; i < coverage->functions.count; i++) {
         const char *name = coverage->functions.items[i]->name;
-        spk_encode_bytes(&names, "\1", i > 0);
-        spk_encode_bytes(&names, name, strlen(name));
+        spk_put_bytes(&names, "\1", i > 0);
+        spk_put_bytes(&names, name, strlen(name));
     }
     encode_plain_text(out, &names);
 }
 
-static void encode_path(spk_encoder *out, const char *path) {
-    spk_encode_uleb(out, strlen(path));
-    spk_encode_bytes(out, path, strlen(path));
+static void encode_path(spk_byte_builder *out, const char *path) {
+    spk_put_uleb(out, strlen(path));
+    spk_put_bytes(out, path, strlen(path));
 }
 
 /* Returns the MD5 by which functions name the unit. */
-static uint64_t encode_unit(spk_encoder *out, const spk_coverage *coverage) {
-    spk_encoder paths = {.allocator = out->allocator};
+static uint64_t encode_unit(spk_byte_builder *out, const spk_coverage *coverage) {
+    spk_byte_builder paths = {.allocator = out->allocator};
     encode_path(&paths, coverage->directory);
     for (size_t i = 0; i < coverage->paths.count; i++) {
         encode_path(&paths, coverage->paths.items[i]);
     }
-    spk_encoder table = {.allocator = out->allocator};
-    spk_encode_uleb(&table, 1 + coverage->paths.count);
+    spk_byte_builder table = {.allocator = out->allocator};
+    spk_put_uleb(&table, 1 + coverage->paths.count);
     encode_plain_text(&table, &paths);
-    uint64_t md5 = table.out_of_memory ? 0 : spk_coverage_md5(table.bytes.items, table.bytes.count);
+    uint64_t md5 = table.failed ? 0 : spk_md5_u64(table.bytes.items, table.bytes.count);
 
-    spk_encode_fixed(out, 0, 4);
-    spk_encode_fixed(out, table.bytes.count, 4);
-    spk_encode_fixed(out, 0, 4);
-    spk_encode_fixed(out, coverage->version, 4);
-    spk_encode_part(out, &table);
-    spk_encode_padding(out);
+    spk_put_le(out, 0, 4);
+    spk_put_le(out, table.bytes.count, 4);
+    spk_put_le(out, 0, 4);
+    spk_put_le(out, coverage->version, 4);
+    spk_put_part(out, &table);
+    spk_put_padding(out);
     return md5;
 }
 
-static void encode_function(spk_encoder *out, const spk_coverage_function *function,
+static void encode_function(spk_byte_builder *out, const spk_coverage_function *function,
                             uint64_t unit_md5) {
-    spk_encode_fixed(out, function->name_md5, 8);
+    spk_put_le(out, function->name_md5, 8);
     size_t size_field = out->bytes.count;
-    spk_encode_fixed(out, 0, 4);
-    spk_encode_fixed(out, function->hash, 8);
-    spk_encode_fixed(out, unit_md5, 8);
+    spk_put_le(out, 0, 4);
+    spk_put_le(out, function->hash, 8);
+    spk_put_le(out, unit_md5, 8);
     size_t start = out->bytes.count;
     spk_encode_mapping(out, function);
-    spk_encode_patch(out, size_field, out->bytes.count - start, 4);
-    spk_encode_padding(out);
+    spk_patch_le(out, size_field, out->bytes.count - start, 4);
+    spk_put_padding(out);
 }
 
 /* ---- The ELF file. libelf writes only to a file descriptor, and we write to a callback. ---- */
@@ -74,13 +74,13 @@ typedef struct extent {
 } extent;
 
 #define SET_FIELD(out, base, type, field, value)                                                   \
-    spk_encode_patch(out, (base) + offsetof(type, field), value, sizeof(((type *)0)->field))
+    spk_patch_le(out, (base) + offsetof(type, field), value, sizeof(((type *)0)->field))
 
-static void encode_section_headers(spk_encoder *out, const extent *sections) {
+static void encode_section_headers(spk_byte_builder *out, const extent *sections) {
     size_t name_offset = 0;
     for (size_t i = 0; i < SECTION_COUNT; i++) {
         size_t base = out->bytes.count;
-        spk_encode_bytes(out, &(Elf64_Shdr){0}, sizeof(Elf64_Shdr));
+        spk_put_bytes(out, &(Elf64_Shdr){0}, sizeof(Elf64_Shdr));
         if (i != NO_SECTION) {
             SET_FIELD(out, base, Elf64_Shdr, sh_name, name_offset);
             SET_FIELD(out, base, Elf64_Shdr, sh_type,
@@ -93,10 +93,10 @@ static void encode_section_headers(spk_encoder *out, const extent *sections) {
     }
 }
 
-static void encode_file_header(spk_encoder *out) {
+static void encode_file_header(spk_byte_builder *out) {
     const Elf64_Ehdr header = {
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT}};
-    spk_encode_bytes(out, &header, sizeof header);
+    spk_put_bytes(out, &header, sizeof header);
     SET_FIELD(out, 0, Elf64_Ehdr, e_type, ET_REL);
     SET_FIELD(out, 0, Elf64_Ehdr, e_machine, EM_NONE);
     SET_FIELD(out, 0, Elf64_Ehdr, e_version, EV_CURRENT);
@@ -107,14 +107,14 @@ static void encode_file_header(spk_encoder *out) {
 }
 
 /* Ends the section that began at `*start`, and moves that to where the next begins. */
-static extent end_section(spk_encoder *out, size_t *start) {
+static extent end_section(spk_byte_builder *out, size_t *start) {
     extent section = {*start, out->bytes.count};
-    spk_encode_padding(out);
+    spk_put_padding(out);
     *start = out->bytes.count;
     return section;
 }
 
-static void encode_object(spk_encoder *out, const spk_coverage *coverage) {
+static void encode_object(spk_byte_builder *out, const spk_coverage *coverage) {
     extent sections[SECTION_COUNT] = {{0}};
     encode_file_header(out);
     size_t start = out->bytes.count;
@@ -133,7 +133,7 @@ static void encode_object(spk_encoder *out, const spk_coverage *coverage) {
     sections[FUNCTIONS] = end_section(out, &start);
 
     for (size_t i = 0; i < SECTION_COUNT; i++) {
-        spk_encode_bytes(out, section_names[i], strlen(section_names[i]) + 1);
+        spk_put_bytes(out, section_names[i], strlen(section_names[i]) + 1);
     }
     sections[SECTION_NAMES] = end_section(out, &start);
 
@@ -165,7 +165,7 @@ static spk_status prepare_function(spk_coverage_function *function, size_t *clam
     return status;
 }
 
-static spk_status deliver(const spk_encoder *file, const spk_writer *writer, const char *what,
+static spk_status deliver(const spk_byte_builder *file, const spk_writer *writer, const char *what,
                           spk_error *error) {
     spk_bytes part = {file->bytes.items, file->bytes.count};
     spk_status status = writer->write(writer->context, &part, 1);
@@ -192,17 +192,17 @@ spk_status spk_coverage_write(spk_coverage *coverage, const spk_writer *object,
         }
     }
 
-    spk_encoder object_file = {.allocator = &coverage->allocator};
-    spk_encoder profile_file = {.allocator = &coverage->allocator};
+    spk_byte_builder object_file = {.allocator = &coverage->allocator};
+    spk_byte_builder profile_file = {.allocator = &coverage->allocator};
     encode_object(&object_file, coverage);
     spk_encode_indexed_counts(&profile_file, coverage);
-    spk_status status = object_file.out_of_memory || profile_file.out_of_memory
+    spk_status status = object_file.failed || profile_file.failed
                             ? spk_fail_memory(error)
                             : deliver(&object_file, object, "object", error);
     if (status == SPK_OK) {
         status = deliver(&profile_file, profile, "profile", error);
     }
-    spk_encoder_release(&object_file);
-    spk_encoder_release(&profile_file);
+    spk_byte_builder_release(&object_file);
+    spk_byte_builder_release(&profile_file);
     return status;
 }

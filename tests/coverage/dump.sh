@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# scopepack coverage dump, on our own output and on profiles as people save them.
+# shellcheck source=tests/support/common.sh
+source "$SPK_SOURCE/tests/support/common.sh"
+need_tool jq
+
+write-coverage-sample /src 0 sample.o sample.profdata >/dev/null
+scopepack coverage dump sample.o --counts sample.profdata >listing
+diff - <(head -n 12 listing) <<'END'
+sign: hash 1, counters 2
+  e0 = c0 - c1
+  view 0: /src/sign.src
+    code      1:12-9:2        c0 = 10
+    branch    2:9-2:14        true c1 = 3, false c0 - c1 = 7
+    code      2:16-4:6        c1 = 3
+    expansion 3:13-3:18       view 1, c1 = 3
+    gap       4:6-4:12        c0 - c1 = 7
+    code      4:12-6:6        c0 - c1 = 7
+    skipped   7-7
+  view 1: /src/macros.src
+    code      1:15-1:17       c1 = 3
+END
+
+# branch_of_sign OPTION...
+branch_of_sign() {
+    scopepack coverage dump sample.o --json "$@" 2>warnings |
+        jq -c '.functions[] | select(.name == "sign") | .branches[0]'
+}
+
+printf 'sign\n# Func Hash:\n1\n# Num Counters:\n2\n# Counter Values:\n9\n4\n\n' >clean
+printf '\xef\xbb\xbf:fe\r\n\r\nsign \r\n0x1\r\n 2\r\n\r\n9\t\r\n4' >untidy
+gzip -c clean >zipped
+for profile in clean untidy zipped -; do
+    expect_equal "$(branch_of_sign --counts "$profile" <clean)" "[2,9,2,14,4,5,0,0,4]"
+done
+expect_equal "$(branch_of_sign --counts clean --counts sample.profdata)" "[2,9,2,14,7,12,0,0,4]"
+expect_equal "$(branch_of_sign)" "[2,9,2,14,0,0,0,0,4]"
+
+printf 'sign\n1\n2\n4\n9\n' >raced
+expect_equal "$(branch_of_sign --counts raced)" "[2,9,2,14,9,0,0,0,4]"
+expect_text warnings "sign: a count is negative, and shown as 0, in 3 of its regions"
+
+printf 'sign\n77\n2\n9\n4\n' >stale
+expect_equal "$(branch_of_sign --counts stale)" ""
+expect_text warnings "sign is left out"
+
+printf 'sign\n1\n2\n9\nfour\n' >bad
+expect_failure 1 'bad: line 5: expected a count, not "four"' scopepack coverage dump sample.o --counts bad
+expect_failure 1 "absent" scopepack coverage dump sample.o --counts absent
+expect_failure 1 "clean: not an ELF" scopepack coverage dump clean
+expect_failure 1 "-fcoverage-mapping" scopepack coverage dump "$(command -v jq)"
+expect_failure 2 "OBJECT" scopepack coverage dump
+
+# A path cannot drive the terminal or break the JSON.
+write-coverage-sample $'/a"\e[2J\n' 0 sample.o sample.profdata >/dev/null
+scopepack coverage dump sample.o >listing
+! grep -q $'\e' listing || fail "an escape reached the listing"
+expect_equal "$(scopepack coverage dump sample.o --json | jq '.functions[0].filenames[0]')" \
+    '"/a\"\u001b[2J\n/sign.src"'
