@@ -1,0 +1,118 @@
+/* A profile in memory, for the files of this folder. */
+#ifndef SPK_PROFILE_MODEL_H
+#define SPK_PROFILE_MODEL_H
+
+#include "profile/entries.h"
+
+typedef struct spk_context_frame {
+    const spk_name *name;
+    spk_location location; /* zero in the last frame, which is the function itself */
+} spk_context_frame;
+
+struct spk_samples {
+    spk_entry entry; /* among its caller's callees; the count is its total */
+    spk_profile *profile;
+    spk_samples *caller; /* null at the top level */
+    spk_name *context;   /* null, or a key that is an array of spk_context_frame */
+    spk_entry *lines;    /* for each location its body count, with no name, then its targets */
+    spk_entry *callees;
+    uint64_t head;
+    uint64_t checksum;
+    uint32_t attributes;
+};
+
+struct spk_profile {
+    spk_arena arena;
+    spk_name_table names;
+    spk_name_table contexts;
+    spk_name_table symbols; /* all functions of the profiled program, if a file listed them */
+    SPK_ARRAY(spk_samples *) functions;
+    SPK_ARRAY(spk_context_frame) context_in_progress;
+    bool has_checksums;
+    uint32_t attributes_seen;
+    /* What extbinary files said of themselves, to be said again when one is written. */
+    bool is_partial;
+    bool has_flow_discriminators;
+    bool has_unique_suffixes;
+};
+
+static inline const spk_allocator *spk_allocator_of(const spk_profile *profile) {
+    return &profile->arena.allocator;
+}
+
+static inline bool spk_has_contexts(const spk_profile *profile) {
+    return profile->functions.count > 0 && profile->functions.items[0]->context;
+}
+
+static inline const spk_context_frame *spk_context_frames(const spk_name *context, size_t *count) {
+    *count = context->key_size / sizeof(spk_context_frame);
+    return (const spk_context_frame *)(const void *)context->key;
+}
+
+/* An entry of a `callees` set is the first member of its spk_samples. */
+static inline spk_samples *spk_samples_of(spk_entry *entry) {
+    return (spk_samples *)entry;
+}
+
+static inline uint64_t spk_saturated_sum(uint64_t a, uint64_t b) {
+    return b > UINT64_MAX - a ? UINT64_MAX : a + b;
+}
+
+/* SPK_ERROR_LIMIT if it stopped at UINT64_MAX. */
+static inline spk_status spk_add_count(uint64_t *sum, uint64_t count, uint64_t weight) {
+    bool fits = (weight <= 1 || count <= UINT64_MAX / weight) && count * weight <= ~*sum;
+    *sum = fits ? *sum + count * weight : UINT64_MAX;
+    return fits ? SPK_OK : SPK_ERROR_LIMIT;
+}
+
+/* ---- Finding or adding. Each gives null when out of memory, or when given a null name ---- */
+
+spk_samples *spk_function_named(spk_profile *profile, spk_name *name);
+spk_samples *spk_function_in_context(spk_profile *profile, spk_name *context);
+spk_samples *spk_callee_named(spk_samples *caller, spk_location location, const spk_name *name);
+spk_entry *spk_body_at(spk_samples *samples, spk_location location);
+spk_entry *spk_target_named(spk_samples *samples, const spk_entry *body, const spk_name *name);
+
+/* A context is built frame by frame. A failed push empties it. */
+bool spk_push_context_frame(spk_profile *profile, const spk_name *name, spk_location location);
+spk_name *spk_finish_context(spk_profile *profile);
+
+/* For a name that comes through the public API. */
+spk_status spk_intern_argument(spk_profile *profile, const char *text, spk_name **name);
+
+/* ---- Orders, for qsort over arrays of pointers ---- */
+
+int spk_order_functions_by_name(const void *a, const void *b);
+int spk_order_functions_by_total(const void *a, const void *b);
+
+typedef SPK_ARRAY(spk_samples *) spk_samples_list;
+typedef SPK_ARRAY(const spk_entry *) spk_entry_list;
+
+/* These replace the list's contents, hottest first. False when out of memory. */
+bool spk_list_functions(const spk_profile *profile, spk_samples_list *list);
+bool spk_list_targets(const spk_profile *profile, const spk_entry *body, spk_entry_list *list);
+
+static inline spk_entry *spk_next_target(const spk_entry *line) {
+    return line->next && line->next->name ? line->next : NULL;
+}
+
+/* The total that no inlined callee accounts for. */
+uint64_t spk_own_total(const spk_samples *samples);
+
+/* ---- Walking an inline tree, with no recursion ---- */
+
+/* Each spk_samples is met twice: on entering it, and after its callees on leaving it. */
+typedef struct spk_walk {
+    const spk_samples *at; /* null at the end */
+    size_t depth;          /* 0 at the start */
+    bool leaving;
+} spk_walk;
+
+static inline spk_walk spk_walk_from(const spk_samples *samples) {
+    return (spk_walk){samples, 0, false};
+}
+
+/* To pass over the callees of what was just entered, set `leaving` first. */
+void spk_walk_on(spk_walk *walk);
+
+#endif

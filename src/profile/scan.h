@@ -1,0 +1,62 @@
+/* Scanning a line of text that ends in a 0 byte. */
+#ifndef SPK_PROFILE_SCAN_H
+#define SPK_PROFILE_SCAN_H
+
+#include <scopepack/base.h>
+
+static inline bool spk_is_blank(char c) {
+    return c == ' ' || c == '\t' || c == '\r';
+}
+
+static inline bool spk_is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static inline const char *spk_skip_blanks(const char *at) {
+    while (spk_is_blank(*at)) {
+        at++;
+    }
+    return at;
+}
+
+static inline const char *spk_skip_digits(const char *at) {
+    while (spk_is_digit(*at)) {
+        at++;
+    }
+    return at;
+}
+
+static inline bool spk_ends_word(const char *at) {
+    return *at == '\0' || spk_is_blank(*at);
+}
+
+/* Steps over a decimal number. False if there is none, or it is above `largest`. Unlike strtoull
+ * it takes no sign and no blanks, and is fast enough for millions of lines. */
+static inline bool spk_scan_decimal(const char **at, uint64_t largest, uint64_t *number) {
+    const char *cursor = *at;
+    uint64_t sum = 0;
+    for (; spk_is_digit(*cursor); cursor++) {
+        uint64_t digit = (uint64_t)(*cursor - '0');
+        if (sum > UINT64_MAX / 10 || sum * 10 > UINT64_MAX - digit) {
+            return false;
+        }
+        sum = sum * 10 + digit;
+    }
+    bool found = cursor != *at && sum <= largest;
+    *at = cursor;
+    *number = sum;
+    return found;
+}
+
+/* A call target's name may hold colons and spaces. It ends at the first colon that a whole word of
+ * digits follows. Null if there is none. */
+static inline const char *spk_find_target_colon(const char *at) {
+    for (; *at; at++) {
+        if (*at == ':' && spk_is_digit(at[1]) && spk_ends_word(spk_skip_digits(at + 1))) {
+            return at;
+        }
+    }
+    return NULL;
+}
+
+#endif

@@ -1,0 +1,232 @@
+/* Writes LLVM's text form, byte for byte as llvm-profdata 19 does. */
+#include "base/error.h"
+#include "profile/formats.h"
+#include "profile/scan.h"
+
+/* ---- Names that text cannot carry. It has no escapes, and LLVM misreads some silently ---- */
+
+typedef enum name_role { AS_FUNCTION, AS_CONTEXT_FRAME, AS_CALLEE, AS_TARGET } name_role;
+
+static bool has_control_character(const char *text) {
+    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+        if (*at < 0x20 || *at == 0x7F || (*at == 0xC2 && at[1] >= 0x80 && at[1] <= 0x9F)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *function_name_fault(const spk_name *name) {
+    if (strchr("#[ ", name->text[0])) {
+        return "a function may not start with '#', '[' or a space";
+    }
+    if (strncmp(name->text, "\xEF\xBB\xBF", 3) == 0 ||
+        spk_starts_as_binary_profile(spk_name_bytes(name))) {
+        return "it starts like a byte-order mark or a binary profile";
+    }
+    return NULL;
+}
+
+static const char *target_name_fault(const char *text) {
+    const char *colon = spk_find_target_colon(text);
+    if (colon && *spk_skip_digits(colon + 1) == ' ') {
+        return "a call target may not hold ':', digits and a space";
+    }
+    return strchr(": ", text[0]) ? "a call target may not start with ':' or a space" : NULL;
+}
+
+/* Null if the name can stand there. */
+static const char *name_fault(const spk_name *name, name_role role) {
+    const char *text = name->text;
+    if (has_control_character(text)) {
+        return "it holds a control character";
+    }
+    switch (role) {
+    case AS_FUNCTION: return function_name_fault(name);
+    case AS_CONTEXT_FRAME:
+        return strchr(text, ':') || strstr(text, " @ ") || strncmp(text, "@ ", 2) == 0
+                   ? "a name in a context may not hold ':' or ' @ '"
+                   : NULL;
+    case AS_CALLEE:
+        /* LLVM prints a GUID here too. Every reader refuses that line, so none misreads it. */
+        return text[0] == ' ' || (spk_is_digit(text[0]) && !spk_is_bare_guid(name))
+                   ? "an inlined callee may not start with a digit or a space"
+                   : NULL;
+    case AS_TARGET: return target_name_fault(text);
+    }
+    return NULL;
+}
+
+static bool can_carry(const spk_name *name, name_role role, spk_error *error) {
+    const char *fault = name_fault(name, role);
+    if (fault) {
+        spk_fail(error, SPK_ERROR_UNSUPPORTED,
+                 "the text format cannot carry the name '%.200s': %s; extbinary can", name->text,
+                 fault);
+    }
+    return !fault;
+}
+
+static bool can_carry_own_name(const spk_samples *samples, spk_error *error) {
+    if (!samples->context) {
+        return can_carry(samples->entry.name, samples->caller ? AS_CALLEE : AS_FUNCTION, error);
+    }
+    size_t count;
+    const spk_context_frame *frames = spk_context_frames(samples->context, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!can_carry(frames[i].name, AS_CONTEXT_FRAME, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool can_carry_function(const spk_samples *function, spk_error *error) {
+    for (spk_walk walk = spk_walk_from(function); walk.at; spk_walk_on(&walk)) {
+        if (walk.leaving) {
+            continue;
+        }
+        if (!can_carry_own_name(walk.at, error)) {
+            return false;
+        }
+        for (const spk_entry *line = spk_first_entry(walk.at->lines); line; line = line->next) {
+            if (line->name && !can_carry(line->name, AS_TARGET, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Most profiles have only such names, and then where each stands need not be looked at. */
+static bool all_names_fit_anywhere(const spk_profile *profile) {
+    name_role top = spk_has_contexts(profile) ? AS_CONTEXT_FRAME : AS_FUNCTION;
+    for (size_t i = 0; i < profile->names.all.count; i++) {
+        const spk_name *name = profile->names.all.items[i]->same_as;
+        if (name_fault(name, top) || name_fault(name, AS_CALLEE) || name_fault(name, AS_TARGET)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool can_carry_profile(const spk_profile *profile, spk_error *error) {
+    size_t count = all_names_fit_anywhere(profile) ? 0 : profile->functions.count;
+    for (size_t i = 0; i < count; i++) {
+        if (!can_carry_function(profile->functions.items[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* ---- Lines ---- */
+
+static void print_name(spk_printer *out, const spk_name *name) {
+    spk_print_bytes(out, name->text, name->size);
+}
+
+static void print_count(spk_printer *out, uint64_t count) {
+    spk_print(out, ":");
+    spk_print_unsigned(out, count);
+}
+
+static void start_line(spk_printer *out, size_t indent, spk_location location) {
+    spk_print_spaces(out, indent);
+    spk_print_location(out, location);
+    spk_print(out, ": ");
+}
+
+static void print_context(spk_printer *out, const spk_name *context) {
+    size_t count;
+    const spk_context_frame *frames = spk_context_frames(context, &count);
+    spk_print(out, "[");
+    for (size_t i = 0; i + 1 < count; i++) {
+        print_name(out, frames[i].name);
+        spk_print(out, ":");
+        spk_print_location(out, frames[i].location);
+        spk_print(out, " @ ");
+    }
+    print_name(out, frames[count - 1].name);
+    spk_print(out, "]");
+}
+
+static void print_first_line(spk_printer *out, const spk_samples *samples, size_t depth) {
+    if (depth > 0) {
+        start_line(out, depth, samples->entry.location);
+    }
+    if (samples->context) {
+        print_context(out, samples->context);
+    } else {
+        print_name(out, samples->entry.name);
+    }
+    print_count(out, samples->entry.count);
+    if (depth == 0) {
+        print_count(out, samples->head);
+    }
+    spk_print(out, "\n");
+}
+
+static bool print_bodies(spk_printer *out, const spk_samples *samples, size_t indent,
+                         spk_entry_list *targets) {
+    for (const spk_entry *line = spk_first_entry(samples->lines); line; line = line->next) {
+        if (line->name) {
+            continue;
+        }
+        if (!spk_list_targets(samples->profile, line, targets)) {
+            return false;
+        }
+        start_line(out, indent, line->location);
+        spk_print_unsigned(out, line->count);
+        for (size_t i = 0; i < targets->count; i++) {
+            spk_print(out, " ");
+            print_name(out, targets->items[i]->name);
+            print_count(out, targets->items[i]->count);
+        }
+        spk_print(out, "\n");
+    }
+    return true;
+}
+
+static void print_metadata(spk_printer *out, size_t indent, const char *key, uint64_t value) {
+    spk_print_spaces(out, indent);
+    spk_print(out, key);
+    spk_print_unsigned(out, value);
+    spk_print(out, "\n");
+}
+
+static bool print_function(spk_printer *out, const spk_samples *function, spk_entry_list *targets) {
+    for (spk_walk walk = spk_walk_from(function); walk.at && out->status == SPK_OK;
+         spk_walk_on(&walk)) {
+        size_t indent = walk.depth + 1;
+        if (!walk.leaving) {
+            print_first_line(out, walk.at, walk.depth);
+            if (!print_bodies(out, walk.at, indent, targets)) {
+                return false;
+            }
+            continue;
+        }
+        if (function->profile->has_checksums) {
+            print_metadata(out, indent, "!CFGChecksum: ", walk.at->checksum);
+        }
+        if (walk.at->attributes != 0) {
+            print_metadata(out, indent, "!Attributes: ", walk.at->attributes);
+        }
+    }
+    return true;
+}
+
+spk_status spk_write_text_profile(const spk_profile *profile, spk_printer *out, spk_error *error) {
+    if (!can_carry_profile(profile, error)) {
+        return SPK_ERROR_UNSUPPORTED;
+    }
+    spk_samples_list functions = {0};
+    spk_entry_list targets = {0};
+    bool had_memory = spk_list_functions(profile, &functions);
+    for (size_t i = 0; had_memory && i < functions.count; i++) {
+        had_memory = print_function(out, functions.items[i], &targets);
+    }
+    SPK_RELEASE_ARRAY(spk_allocator_of(profile), functions);
+    SPK_RELEASE_ARRAY(spk_allocator_of(profile), targets);
+    return had_memory ? SPK_OK : spk_fail_memory(error);
+}
