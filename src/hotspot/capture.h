@@ -1,0 +1,43 @@
+/* Reads a capture. Each line is a compiled method, with HotSpot's own bytes. */
+#ifndef SPK_HOTSPOT_CAPTURE_H
+#define SPK_HOTSPOT_CAPTURE_H
+
+#include "base/memory.h"
+#include "hotspot/format.h"
+
+#include <jansson.h>
+#include <scopepack/input.h>
+
+typedef struct spk_hotspot_section {
+    const uint8_t *bytes;
+    size_t size;
+} spk_hotspot_section;
+
+typedef struct spk_hotspot_method {
+    const spk_hotspot_dialect *dialect;
+    uint32_t code_size, frame_size, first_stack_slot;
+    spk_unit_info info;
+    spk_hotspot_section pcs, scopes, oop_maps;
+} spk_hotspot_method;
+
+/* Set `input` and `allocator`, and zero the rest. */
+typedef struct spk_hotspot_capture {
+    spk_input *input;
+    const spk_allocator *allocator;
+    spk_error error;   /* why reading stopped; its status is SPK_OK at the end */
+    uint64_t cut_line; /* the number of a last line that was cut off, and so left out; or 0 */
+
+    /* Of the line that was read last. */
+    json_t *json;
+    spk_hotspot_method method;
+    SPK_ARRAY(uint8_t) storage;
+    SPK_ARRAY(spk_method) names;
+} spk_hotspot_capture;
+
+/* False at the end and on failure. */
+bool spk_hotspot_read_method(spk_hotspot_capture *capture);
+
+/* Leaves the input open. */
+void spk_hotspot_release_capture(spk_hotspot_capture *capture);
+
+#endif

@@ -1,0 +1,59 @@
+#include "hotspot/ir.h"
+
+void spk_ir_clear(spk_ir *ir) {
+    ir->sites.count = ir->frames.count = ir->nodes.count = 0;
+    ir->values.count = ir->monitors.count = ir->roots.count = 0;
+}
+
+void spk_ir_release(spk_ir *ir, const spk_allocator *allocator) {
+    SPK_RELEASE_ARRAY(allocator, ir->sites);
+    SPK_RELEASE_ARRAY(allocator, ir->frames);
+    SPK_RELEASE_ARRAY(allocator, ir->nodes);
+    SPK_RELEASE_ARRAY(allocator, ir->values);
+    SPK_RELEASE_ARRAY(allocator, ir->monitors);
+    SPK_RELEASE_ARRAY(allocator, ir->roots);
+}
+
+static void record_frame(const spk_ir *ir, const spk_ir_frame *frame, spk_recorder *recorder) {
+    spk_begin_frame(recorder, frame->method, frame->position, 0);
+    if (frame->locals.count) {
+        spk_add_values(recorder, &ir->values.items[frame->locals.first], frame->locals.count);
+    }
+    if (frame->stack.count) {
+        spk_begin_stack(recorder);
+        spk_add_values(recorder, &ir->values.items[frame->stack.first], frame->stack.count);
+    }
+    for (uint32_t i = 0; i < frame->monitors.count; i++) {
+        const spk_monitor *monitor = &ir->monitors.items[frame->monitors.first + i];
+        spk_add_monitor(recorder, monitor->owner, monitor->lock, monitor->eliminated);
+    }
+}
+
+static void record_root(const spk_root *root, spk_recorder *recorder) {
+    if (root->kind == SPK_ROOT_PLAIN) {
+        spk_add_root(recorder, root->place);
+    } else if (root->kind == SPK_ROOT_DERIVED) {
+        spk_add_derived_root(recorder, root->place, root->other);
+    } else {
+        spk_add_saved_register(recorder, root->place, root->other);
+    }
+}
+
+void spk_ir_record_site(const spk_ir *ir, const spk_ir_site *site, spk_recorder *recorder) {
+    spk_begin_site(recorder, site->pc, site->flags);
+    for (uint32_t i = 0; i < site->frames.count; i++) {
+        record_frame(ir, &ir->frames.items[site->frames.first + i], recorder);
+    }
+    for (uint32_t i = 0; i < site->nodes.count; i++) {
+        const spk_ir_node *node = &ir->nodes.items[site->nodes.first + i];
+        spk_begin_node(recorder, node->op, node->tag);
+        spk_add_values(recorder, &ir->values.items[node->args.first], node->args.count);
+    }
+    if (site->has_map && site->roots.count == 0) {
+        spk_add_map(recorder);
+    }
+    for (uint32_t i = 0; i < site->roots.count; i++) {
+        record_root(&ir->roots.items[site->roots.first + i], recorder);
+    }
+    spk_end_site(recorder);
+}
