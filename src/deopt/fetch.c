@@ -208,16 +208,15 @@ static void fetch_list_monitors(spk_deopt *deopt) {
 }
 
 static spk_status fetch_lock_address(spk_deopt *deopt, spk_deopt_monitor *monitor) {
-    if (monitor->lock.kind == SPK_ADDRESS) {
-        return spk_machine_add_offset(&deopt->machine, &monitor->lock, &monitor->lock_address,
-                                      deopt->error);
+    spk_value slot = monitor->lock;
+    if (slot.kind == SPK_ADDRESS) {
+        slot.kind = SPK_MEM; /* the host will write there, so it is bounded like a place */
     }
-    if (!spk_is_place(&monitor->lock)) {
+    if (!spk_is_place(&slot)) {
         return SPK_OK;
     }
     spk_location location;
-    spk_status status =
-        spk_machine_locate(&deopt->machine, &monitor->lock, &location, deopt->error);
+    spk_status status = spk_machine_locate(&deopt->machine, &slot, &location, deopt->error);
     if (status == SPK_OK) {
         monitor->lock_address = spk_location_address(&location);
     }
