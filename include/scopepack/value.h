@@ -11,6 +11,7 @@
 #define SPK_MAX_VALUES 131072U  /* in a list: locals, stack, monitors, a node's args, extra */
 #define SPK_MAX_NODES 65536U    /* at a site */
 #define SPK_MAX_ROOTS 65536U    /* at a site, distinct */
+#define SPK_MAX_BLOB_SIZE 536870911U /* bytes */
 
 /* A pc is an offset into the unit's code, 0 to UINT32_MAX. A site that is reached by its number
  * alone has this one. */

@@ -1,0 +1,100 @@
+/* Arithmetic on words, and little-endian access at any alignment. */
+#ifndef SPK_BASE_BITS_H
+#define SPK_BASE_BITS_H
+
+#include "base/compiler.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#define SPK_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SPK_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* The low `width` bits, for a width of 0 to 63. A table is one instruction where a shift is three. */
+SPK_INLINE uint64_t spk_mask(size_t width) {
+#define SPK_MASK_1(n) (((uint64_t)1 << (n)) - 1)
+#define SPK_MASK_4(n) SPK_MASK_1(n), SPK_MASK_1((n) + 1), SPK_MASK_1((n) + 2), SPK_MASK_1((n) + 3)
+#define SPK_MASK_16(n) SPK_MASK_4(n), SPK_MASK_4((n) + 4), SPK_MASK_4((n) + 8), SPK_MASK_4((n) + 12)
+    static const uint64_t masks[64] = {SPK_MASK_16(0), SPK_MASK_16(16), SPK_MASK_16(32),
+                                       SPK_MASK_16(48)};
+    return masks[width];
+}
+
+/* All ones or all zeros, to choose without a branch where the data would mispredict one. */
+SPK_INLINE uint64_t spk_all_if(int condition) {
+    return 0 - (uint64_t)(condition != 0);
+}
+
+SPK_INLINE unsigned spk_popcount(uint32_t word) {
+#if defined(__GNUC__) && (defined(__POPCNT__) || defined(__aarch64__))
+    return (unsigned)__builtin_popcount(word);
+#else
+    word -= word >> 1 & 0x55555555U;
+    word = (word & 0x33333333U) + (word >> 2 & 0x33333333U);
+    return ((word + (word >> 4)) & 0x0f0f0f0fU) * 0x01010101U >> 24;
+#endif
+}
+
+SPK_INLINE unsigned spk_popcount64(uint64_t word) {
+    return spk_popcount((uint32_t)word) + spk_popcount((uint32_t)(word >> 32));
+}
+
+/* The place of the lowest and of the highest set bit. `word` is not 0. */
+SPK_INLINE unsigned spk_lowest_bit(uint64_t word) {
+#if defined(__GNUC__)
+    return (unsigned)__builtin_ctzll(word);
+#else
+    return spk_popcount64(~word & (word - 1));
+#endif
+}
+
+SPK_INLINE unsigned spk_highest_bit(uint64_t word) {
+#if defined(__GNUC__)
+    return 63U ^ (unsigned)__builtin_clzll(word);
+#else
+    for (unsigned shift = 1; shift < 64; shift *= 2) {
+        word |= word >> shift;
+    }
+    return spk_popcount64(word) - 1;
+#endif
+}
+
+/* The bits that `number` needs, which for 0 is none. `number` is below 2^63. */
+SPK_INLINE unsigned spk_width(uint64_t number) {
+    return spk_highest_bit(number * 2 + 1);
+}
+
+/* The bits that an index into `count` things needs. */
+SPK_INLINE unsigned spk_index_width(uint64_t count) {
+    return spk_width(count - (count != 0));
+}
+
+/* 0, -1, 1, -2 ... as 0, 1, 2, 3 ..., on two's complement bits. */
+SPK_INLINE uint64_t spk_zigzag(uint64_t bits) {
+    return bits << 1 ^ (0 - (bits >> 63));
+}
+
+SPK_INLINE uint64_t spk_unzigzag(uint64_t number) {
+    return number >> 1 ^ (0 - (number & 1));
+}
+
+SPK_INLINE uint64_t spk_little_endian(uint64_t word) {
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    return __builtin_bswap64(word);
+#else
+    return word;
+#endif
+}
+
+SPK_INLINE uint64_t spk_load_le64(const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return spk_little_endian(word);
+}
+
+SPK_INLINE void spk_store_le64(uint8_t *bytes, uint64_t word) {
+    word = spk_little_endian(word);
+    memcpy(bytes, &word, sizeof word);
+}
+
+#endif

@@ -1,0 +1,88 @@
+/* A blob's header, and where its sections lie. docs/format.md describes the bits.
+ *
+ * The packer fills in an spk_layout and writes it; spk_open reads it back into the caller's
+ * spk_unit. Both then place the sections with the same code, so they cannot disagree. */
+#ifndef SPK_FORMAT_LAYOUT_H
+#define SPK_FORMAT_LAYOUT_H
+
+#include "stream/bit_reader.h"
+#include "stream/bit_writer.h"
+
+#include <scopepack/reader.h>
+
+enum {
+    SPK_FORMAT_VERSION = 1,
+    SPK_LEAST_TAG_WIDTH = 2,
+    SPK_RANK_BLOCK_SITES = 32,
+    SPK_MAP_BLOCK_SITES = 16,
+    SPK_MAP_FORM_BITS = 2
+};
+
+typedef enum spk_map_mode {
+    SPK_MAPS_NONE,
+    SPK_MAPS_ALL,
+    SPK_MAPS_SOME, /* each site's row says whether it has one */
+    SPK_MAPS_SLOTS /* the unit is nothing but pcs and bitmaps of stack slots */
+} spk_map_mode;
+
+/* A column of group offsets in which most entries may be 0. See sparse_column.h. */
+typedef struct SPK_MAY_ALIAS spk_sparse_column {
+    uint32_t count; /* of entries that are not 0 */
+    uint32_t ranks_at, offsets_at;
+    uint32_t rank_width;
+} spk_sparse_column;
+
+/* Every `_at` is a position in bits, which SPK_MAX_BLOB_SIZE keeps within 32 bits. */
+typedef struct SPK_MAY_ALIAS spk_layout {
+    spk_span span;
+    uint32_t size;
+
+    /* From the header. */
+    uint32_t site_count, no_pc_count, bucket_count;
+    uint32_t flags_count, dictionary_count, call_count, stream_size;
+    spk_sparse_column frame_groups, annexes;
+    uint8_t map_mode, has_frameless_site;
+    uint8_t pc_width, flags_width, tag_width, payload_width, map_offset_width;
+    uint8_t position_width, method_width, local_count_width, frame_flags_width;
+    uint8_t code_size_width, frame_size_width;
+
+    /* Worked out from it. */
+    uint8_t bucket_width, call_width, flags_index_width, caller_width, offset_width;
+    uint8_t site_row_width, call_row_width, code_width, index_width, root_count_width;
+    uint8_t map_entry_width;
+    uint32_t sizes_at, buckets_at, pcs_at, site_rows_at, calls_at, flags_at, dictionary_at;
+    uint32_t stream_at, map_directory_at, maps_at;
+} spk_layout;
+
+_Static_assert(sizeof(spk_layout) <= sizeof(spk_unit), "it fits the opaque words");
+
+SPK_INLINE const spk_layout *spk_layout_of(const spk_unit *unit) {
+    return (const spk_layout *)unit;
+}
+
+/* The header gives a width in four bits, so few widths above 12 exist. */
+SPK_INLINE uint8_t spk_coded_width(size_t code) {
+    static const uint8_t widths[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 16, 20, 32};
+    return widths[code];
+}
+
+SPK_INLINE unsigned spk_width_code(unsigned width) {
+    return width <= 12 ? width : 13U + (width > 16) + (width > 20);
+}
+
+/* The narrowest width that the header can give and that holds `number`. */
+SPK_INLINE uint8_t spk_header_width(uint64_t number) {
+    return spk_coded_width(spk_width_code(spk_width(number)));
+}
+
+/* The position of a group. Offsets count from 1, since 0 means "no group". */
+SPK_INLINE uint64_t spk_group_at(const spk_layout *layout, uint32_t offset) {
+    return layout->stream_at + (uint64_t)offset * 8 - 8;
+}
+
+enum { SPK_MOST_HEADER_BITS = 512 };
+
+/* Writes the header, and works out the rest of the layout. Returns where the maps begin. */
+uint64_t spk_put_header(uint8_t *blob, spk_layout *layout, spk_bit_writer *writer);
+
+#endif

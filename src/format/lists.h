@@ -1,0 +1,132 @@
+/* The group that holds a list of values: a frame's locals and stack, a node's args, or the extra
+ * list. Most values are dead, so it says which slots are live and gives their dictionary indexes.
+ *
+ * A group's length is its `local_count`, which a frame keeps in its call (other lists have none),
+ * plus a count of its own. Offset 0 is the group with nothing live and a count of 0.
+ *
+ * The usual form is a head of three bits, the count, a bitmap and the indexes. One head escapes to
+ * the rest: monitors, wide indexes, gaps in place of the bitmap, and a patch to a base list. */
+#ifndef SPK_FORMAT_LISTS_H
+#define SPK_FORMAT_LISTS_H
+
+#include "format/layout.h"
+
+enum {
+    SPK_LIST_HEAD_BITS = 3,
+    SPK_LIST_ESCAPE = 7,
+    SPK_LEAST_INDEX_WIDTH = 2, /* that of head 0 */
+    SPK_OFFSET_ORDER = 7,      /* of the code for one group's offset in another */
+    SPK_SHORT_LIST = 32        /* slots whose bitmap fits an spk_list */
+};
+
+#define SPK_END_OF_LIST UINT32_MAX
+
+/* In a patch, `index` is 0 to make the slot dead, and otherwise one more than the index. */
+typedef struct spk_list_entry {
+    uint32_t slot, index;
+} spk_list_entry;
+
+/* ---- Writing ---- */
+
+typedef struct spk_draft_list {
+    const spk_list_entry *entries; /* by slot */
+    uint32_t entry_count;
+    uint32_t index_bits; /* the OR of their indexes */
+    uint32_t count, local_count;
+    uint32_t monitors, base; /* offsets, or 0 */
+} spk_draft_list;
+
+void spk_write_list(spk_stream *stream, const spk_draft_list *list);
+
+/* ---- Reading any list ---- */
+
+/* Walks the entries of one group. */
+typedef struct spk_list_reader {
+    spk_list_entry entry; /* the current one; its slot is SPK_END_OF_LIST after the last */
+    uint32_t count, monitors, base;
+    unsigned index_width;
+    bool has_gaps;
+    spk_bit_reader body;
+    uint32_t next_slot; /* with a bitmap: the slot after those in `live` */
+    uint32_t live;      /* the unread bits of the bitmap's current word */
+    uint64_t bitmap_at;
+    uint32_t gaps_left;
+    unsigned gap_order;
+} spk_list_reader;
+
+/* Reads the head of the group at bit `at`. Call spk_next_entry for the first entry. */
+void spk_open_list(spk_list_reader *reader, const spk_span *span, uint64_t at,
+                   uint32_t local_count);
+
+SPK_INLINE bool spk_next_entry(spk_list_reader *reader) {
+    if (reader->has_gaps) {
+        if (reader->gaps_left == 0) {
+            reader->entry.slot = SPK_END_OF_LIST;
+            return false;
+        }
+        reader->gaps_left--;
+        reader->entry.slot = reader->next_slot + spk_get_scaled(&reader->body, reader->gap_order);
+        reader->next_slot = reader->entry.slot + 1;
+    } else {
+        while (reader->live == 0) {
+            if (reader->next_slot >= reader->count) {
+                reader->entry.slot = SPK_END_OF_LIST;
+                return false;
+            }
+            reader->live = spk_field(reader->body.span, reader->bitmap_at + reader->next_slot,
+                                     SPK_MIN(reader->count - reader->next_slot, 32));
+            reader->next_slot += 32;
+        }
+        reader->entry.slot = reader->next_slot - 32 + spk_lowest_bit(reader->live);
+        reader->live &= reader->live - 1;
+    }
+    reader->entry.index = spk_get(&reader->body, reader->index_width);
+    return true;
+}
+
+/* ---- Lists as the public API hands them out ---- */
+
+/* A short list with a bitmap and no base is handed out half decoded. For any other,
+ * `index_width` is 0, `at` is the group's offset, and `live` is its local count. */
+typedef struct spk_list_handle {
+    uint32_t count;
+    uint32_t at; /* of its indexes */
+    uint32_t live;
+    uint32_t index_width;
+} spk_list_handle;
+
+_Static_assert(sizeof(spk_list_handle) == sizeof(spk_list), "it is the public struct");
+
+SPK_INLINE spk_list spk_public_list(spk_list_handle handle) {
+    return (spk_list){handle.count, {handle.at, handle.live, handle.index_width}};
+}
+
+SPK_INLINE spk_list_handle spk_handle_of(const spk_list *list) {
+    return (spk_list_handle){list->count, list->opaque[0], list->opaque[1], list->opaque[2]};
+}
+
+/* Returns the offset of the list's monitors, or 0. */
+uint32_t spk_get_any_list(const spk_layout *layout, uint32_t offset, uint32_t local_count,
+                          spk_list *list);
+
+/* The usual form, with one load and no branch on the data. False if the group is not of it. */
+SPK_INLINE bool spk_get_usual_list(const spk_layout *layout, uint32_t offset, uint32_t local_count,
+                                   spk_list *list) {
+    uint64_t at = spk_group_at(layout, offset);
+    uint64_t word = spk_load(&layout->span, at) & spk_all_if(offset != 0);
+    uint32_t head = word % (1U << SPK_LIST_HEAD_BITS);
+    word >>= SPK_LIST_HEAD_BITS;
+    /* A longer code than this gives a count that is refused below. */
+    size_t length = spk_lowest_bit(~word | 1U << 6);
+    word >>= length + 1;
+    uint32_t count = local_count + (uint32_t)(spk_mask(length) + (word & spk_mask(length)));
+    if (SPK_UNLIKELY(head == SPK_LIST_ESCAPE || count > SPK_SHORT_LIST)) {
+        return false;
+    }
+    *list = spk_public_list((spk_list_handle){
+        count, (uint32_t)(at + SPK_LIST_HEAD_BITS + 2 * length + 1 + count),
+        (uint32_t)(word >> length & spk_mask(count)), head + SPK_LEAST_INDEX_WIDTH});
+    return true;
+}
+
+#endif

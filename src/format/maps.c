@@ -1,0 +1,338 @@
+#include "format/maps.h"
+
+#include "format/dictionary.h"
+
+/* ---- Packing ---- */
+
+/* One block on its way out. */
+typedef struct block_packer {
+    const spk_draft *draft;
+    const spk_layout *layout;
+    spk_maps_plan *plan;
+    const spk_draft_site *sites;
+    uint32_t site_count;
+    uint32_t number;      /* of the block, from 1 */
+    uint32_t width;       /* roots in the plan's list */
+    uint32_t direct_width; /* one more than their largest index */
+    size_t words;         /* in each of the plan's bitmaps; bitmap 0 is empty */
+    uint32_t changes, map_count;
+    uint64_t set_bits;
+} block_packer;
+
+static uint64_t *block_bitmap(const block_packer *packer, size_t map) {
+    return packer->plan->bitmaps.items + map * packer->words;
+}
+
+/* Adds a root to the block's list if it is new, without a branch: about one in six is. */
+SPK_INLINE uint32_t column_of_root(spk_root_column *columns, uint32_t *list, uint32_t *width,
+                                   uint32_t block, uint32_t root) {
+    spk_root_column known = columns[root];
+    uint32_t is_new = known.block != block;
+    uint32_t column = known.column ^ ((known.column ^ *width) & (0 - is_new));
+    columns[root] = (spk_root_column){block, column};
+    list[*width] = root;
+    *width += is_new;
+    return column;
+}
+
+static void list_derived_roots(block_packer *packer) {
+    const spk_draft *draft = packer->draft;
+    for (uint32_t i = 0; i < packer->site_count; i++) {
+        for (uint32_t j = 0; j < packer->sites[i].root_count; j++) {
+            uint32_t root = draft->roots.items[packer->sites[i].first_root + j];
+            if (spk_entry_root_kind(draft->dictionary.items[root]) == SPK_ROOT_DERIVED) {
+                column_of_root(packer->plan->columns.items, packer->plan->list.items,
+                               &packer->width, packer->number, root);
+            }
+        }
+    }
+}
+
+/* Lists the block's roots, and keeps a bitmap over that list for each change of map. Repeated
+ * roots vanish here. False if a site has too many. */
+static bool collect_maps(block_packer *packer) {
+    spk_root_column *columns = packer->plan->columns.items;
+    uint32_t *list = packer->plan->list.items;
+    uint32_t width = packer->width;
+    size_t words = packer->words;
+    uint64_t *before = block_bitmap(packer, 0);
+    memset(before, 0, words * sizeof *before);
+    for (uint32_t i = 0; i < packer->site_count; i++) {
+        const spk_draft_site *site = &packer->sites[i];
+        const uint32_t *roots = packer->draft->roots.items;
+        uint32_t end = site->first_root + site->root_count;
+        uint64_t *bitmap = before + words;
+        uint32_t is_change;
+        uint64_t set_bits = 0;
+        if (SPK_LIKELY(words == 1)) {
+            uint64_t word = 0;
+            for (uint32_t j = site->first_root; j < end; j++) {
+                word |= (uint64_t)1
+                        << column_of_root(columns, list, &width, packer->number, roots[j]);
+            }
+            *bitmap = word;
+            is_change = site->has_map & (word != *before);
+            set_bits = spk_popcount64(word);
+        } else {
+            memset(bitmap, 0, words * sizeof *bitmap);
+            for (uint32_t j = site->first_root; j < end; j++) {
+                uint32_t column = column_of_root(columns, list, &width, packer->number, roots[j]);
+                set_bits += ~bitmap[column / 64] >> column % 64 & 1;
+                bitmap[column / 64] |= (uint64_t)1 << column % 64;
+            }
+            is_change = site->has_map && memcmp(bitmap, before, words * sizeof *bitmap) != 0;
+            if (set_bits > SPK_MAX_ROOTS) {
+                return false;
+            }
+        }
+        packer->changes |= is_change << i;
+        packer->set_bits += set_bits * is_change;
+        before += words * is_change;
+    }
+    packer->width = width;
+    packer->map_count = spk_popcount(packer->changes);
+    for (uint32_t column = 0; column < width; column++) {
+        packer->direct_width = SPK_MAX(packer->direct_width, list[column] + 1);
+    }
+    return true;
+}
+
+SPK_INLINE void put_map_bitmap(spk_bit_writer *writer, const uint64_t *bitmap, uint32_t width) {
+    for (uint32_t done = 0; done < width; done += 32) {
+        spk_put(writer, (uint32_t)(bitmap[done / 64] >> done % 64), SPK_MIN(width - done, 32));
+    }
+}
+
+static void put_listed(spk_bit_writer *writer, const block_packer *packer) {
+    spk_bit_writer out = *writer;
+    unsigned index_width = packer->layout->index_width;
+    for (uint32_t column = 0; column < packer->width; column++) {
+        spk_put(&out, packer->plan->list.items[column], index_width);
+    }
+    for (uint32_t map = 1; map <= packer->map_count; map++) {
+        put_map_bitmap(&out, block_bitmap(packer, map), packer->width);
+    }
+    *writer = out;
+}
+
+static void put_direct(spk_bit_writer *writer, const block_packer *packer) {
+    uint64_t *bitmap = block_bitmap(packer, 0);
+    for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
+        const spk_draft_site *site = &packer->sites[spk_lowest_bit(rest)];
+        for (uint32_t i = 0; i * 64 < packer->direct_width; i++) {
+            bitmap[i] = 0;
+        }
+        for (uint32_t i = 0; i < site->root_count; i++) {
+            uint32_t root = packer->draft->roots.items[site->first_root + i];
+            bitmap[root / 64] |= (uint64_t)1 << root % 64;
+        }
+        put_map_bitmap(writer, bitmap, packer->direct_width);
+    }
+}
+
+static void put_runs(spk_bit_writer *writer, const block_packer *packer) {
+    uint32_t end = 0;
+    for (uint32_t map = 1; map <= packer->map_count; map++) {
+        for (size_t i = 0; i < packer->words; i++) {
+            end += spk_popcount64(block_bitmap(packer, map)[i]);
+        }
+        spk_put(writer, end, spk_run_end_width(packer->layout));
+    }
+    for (uint32_t map = 1; map <= packer->map_count; map++) {
+        for (size_t i = 0; i < packer->words; i++) {
+            for (uint64_t rest = block_bitmap(packer, map)[i]; rest; rest &= rest - 1) {
+                spk_put(writer, packer->plan->list.items[i * 64 + spk_lowest_bit(rest)],
+                        packer->layout->index_width);
+            }
+        }
+    }
+}
+
+/* Writes the block in its smallest form. */
+static void write_block(const block_packer *packer, bool has_derived, spk_map_block *block) {
+    uint64_t maps = packer->map_count;
+    uint64_t index_width = packer->layout->index_width;
+    uint64_t listed = (index_width + maps) * packer->width;
+    uint64_t direct = has_derived ? UINT64_MAX : maps * packer->direct_width;
+    uint64_t runs = maps * spk_run_end_width(packer->layout) + packer->set_bits * index_width;
+    spk_stream *bits = &packer->plan->bits;
+    spk_bit_writer writer;
+    *block = (spk_map_block){bits->bit_count, SPK_MAP_LISTED, packer->width, packer->changes};
+    if (!spk_stream_begin(bits, listed, &writer)) {
+        return;
+    }
+    /* Runs are the slowest to read, so they are kept for bitmaps of more than a word. */
+    if (packer->width > SPK_LOAD_BITS && runs < SPK_MIN(listed, direct)) {
+        block->form = SPK_MAP_RUNS;
+        block->width = 0;
+        put_runs(&writer, packer);
+    } else if (direct <= listed) {
+        block->form = SPK_MAP_DIRECT;
+        block->width = packer->direct_width;
+        put_direct(&writer, packer);
+    } else {
+        put_listed(&writer, packer);
+    }
+    spk_stream_end(bits, &writer);
+}
+
+static bool has_derived_root(const spk_draft *draft) {
+    bool found = false;
+    for (size_t i = 0; i < draft->dictionary.count; i++) {
+        found |= spk_entry_root_kind(draft->dictionary.items[i]) == SPK_ROOT_DERIVED;
+    }
+    return found;
+}
+
+spk_status spk_plan_maps(const spk_allocator *allocator, const spk_draft *draft, spk_layout *layout,
+                         spk_maps_plan *plan) {
+    size_t entries = draft->dictionary.count;
+    uint32_t site_count = layout->map_mode == SPK_MAPS_NONE ? 0 : layout->site_count;
+    plan->blocks.count = 0;
+    spk_stream_reset(&plan->bits);
+    layout->index_width = (uint8_t)spk_index_width(entries);
+    layout->root_count_width = (uint8_t)spk_width(entries);
+    if (!SPK_RESERVE(allocator, plan->blocks, site_count / SPK_MAP_BLOCK_SITES + 1) ||
+        !SPK_RESERVE(allocator, plan->columns, entries + 1) ||
+        !SPK_RESERVE(allocator, plan->list, entries + 1) ||
+        !SPK_RESERVE(allocator, plan->bitmaps, (entries / 64 + 1) * (SPK_MAP_BLOCK_SITES + 1))) {
+        return SPK_ERROR_MEMORY;
+    }
+    memset(plan->columns.items, 0, entries * sizeof *plan->columns.items);
+    bool may_have_derived = has_derived_root(draft);
+    uint64_t last_at = 0;
+    for (uint32_t first = 0; first < site_count; first += SPK_MAP_BLOCK_SITES) {
+        block_packer packer = {.draft = draft,
+                               .layout = layout,
+                               .plan = plan,
+                               .sites = draft->sites.items + first,
+                               .site_count = SPK_MIN(site_count - first, SPK_MAP_BLOCK_SITES),
+                               .number = (uint32_t)plan->blocks.count + 1};
+        size_t root_count = 0;
+        for (uint32_t i = 0; i < packer.site_count; i++) {
+            root_count += packer.sites[i].root_count;
+        }
+        packer.words = SPK_MIN(root_count, entries) / 64 + 1;
+        if (may_have_derived) {
+            list_derived_roots(&packer);
+        }
+        bool has_derived = packer.width != 0;
+        if (!collect_maps(&packer)) {
+            return SPK_ERROR_LIMIT;
+        }
+        last_at = plan->bits.bit_count;
+        write_block(&packer, has_derived, &plan->blocks.items[plan->blocks.count++]);
+    }
+    layout->map_offset_width = spk_header_width(last_at);
+    return plan->bits.status;
+}
+
+void spk_put_maps(spk_bit_writer *writer, const spk_maps_plan *plan, const spk_layout *layout) {
+    spk_bit_writer out = *writer;
+    for (size_t i = 0; i < plan->blocks.count; i++) {
+        spk_map_block block = plan->blocks.items[i];
+        uint32_t sites_left = layout->site_count - (uint32_t)i * SPK_MAP_BLOCK_SITES;
+        spk_put(&out, block.at, layout->map_offset_width);
+        spk_put(&out, block.form, SPK_MAP_FORM_BITS);
+        spk_put(&out, block.width, layout->root_count_width);
+        spk_put(&out, block.changes, SPK_MIN(sites_left, SPK_MAP_BLOCK_SITES));
+    }
+    spk_put_stream(&out, &plan->bits);
+    *writer = out;
+}
+
+/* ---- Checking ---- */
+
+static const char no_such_root[] = "a map names a root that does not exist";
+static const char derived_root_late[] = "a derived root comes after a plain one";
+static const char too_many_roots[] = "a map has too many roots";
+
+static uint64_t block_end(const spk_layout *layout, const spk_map_block *block, uint32_t site) {
+    uint32_t map_count = spk_map_count(layout, block, site);
+    if (block->form == SPK_MAP_RUNS) {
+        return spk_runs_at(layout, block, map_count) +
+               (uint64_t)spk_run_end(layout, block, map_count) * layout->index_width;
+    }
+    return spk_bitmap_at(layout, block, map_count + 1);
+}
+
+uint64_t spk_maps_end(const spk_layout *layout) {
+    if (layout->map_mode == SPK_MAPS_NONE || layout->site_count == 0) {
+        return layout->maps_at;
+    }
+    spk_map_block last = spk_get_map_block(layout, layout->site_count - 1);
+    return block_end(layout, &last, layout->site_count - 1);
+}
+
+/* A list of roots, or a run. */
+static const char *check_root_indexes(const spk_layout *layout, const uint8_t *uses, uint64_t at,
+                                      uint32_t count) {
+    /* They are distinct. This also bounds the work when an index has no width. */
+    if (count > layout->dictionary_count) {
+        return too_many_roots;
+    }
+    unsigned may_be_derived = SPK_USE_DERIVED;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t root = spk_entry(&layout->span, at, i, layout->index_width);
+        if (root >= layout->dictionary_count || !(uses[root] & SPK_USE_ROOT)) {
+            return no_such_root;
+        }
+        if (uses[root] & SPK_USE_DERIVED & ~may_be_derived) {
+            return derived_root_late;
+        }
+        may_be_derived &= uses[root];
+    }
+    return NULL;
+}
+
+static const char *check_bitmap(const spk_layout *layout, const uint8_t *uses,
+                                const spk_map_block *block, uint32_t map) {
+    uint64_t at = spk_bitmap_at(layout, block, map);
+    uint32_t count = 0;
+    for (uint32_t first = 0; first < block->width; first += 32) {
+        uint32_t word = spk_field(&layout->span, at + first, SPK_MIN(block->width - first, 32));
+        count += spk_popcount(word);
+        for (; block->form == SPK_MAP_DIRECT && word; word &= word - 1) {
+            unsigned use = uses[first + spk_lowest_bit(word)];
+            if ((use & (SPK_USE_ROOT | SPK_USE_DERIVED)) != SPK_USE_ROOT) {
+                return use & SPK_USE_DERIVED ? derived_root_late : no_such_root;
+            }
+        }
+    }
+    return count > SPK_MAX_ROOTS ? too_many_roots : NULL;
+}
+
+static const char *check_run(const spk_layout *layout, const uint8_t *uses,
+                             const spk_map_block *block, uint32_t map, uint32_t map_count) {
+    uint32_t first = spk_run_end(layout, block, map - 1);
+    uint32_t end = spk_run_end(layout, block, map);
+    if (end - first > SPK_MAX_ROOTS || end < first || end > spk_run_end(layout, block, map_count)) {
+        return too_many_roots;
+    }
+    uint64_t at = spk_runs_at(layout, block, map_count) + (uint64_t)first * layout->index_width;
+    return check_root_indexes(layout, uses, at, end - first);
+}
+
+const char *spk_check_maps(const spk_layout *layout, const uint8_t *uses) {
+    uint32_t site_count = layout->map_mode == SPK_MAPS_NONE ? 0 : layout->site_count;
+    uint64_t at = layout->maps_at;
+    const char *fault = NULL;
+    for (uint32_t site = 0; site < site_count && !fault; site += SPK_MAP_BLOCK_SITES) {
+        spk_map_block block = spk_get_map_block(layout, site);
+        uint64_t end = block_end(layout, &block, site);
+        if (block.at != at || end > (uint64_t)layout->size * 8 || block.form > SPK_MAP_RUNS ||
+            block.width > layout->dictionary_count) {
+            return "a block of maps is out of place, or of no known form";
+        }
+        at = end;
+        if (block.form == SPK_MAP_LISTED) {
+            fault = check_root_indexes(layout, uses, block.at, block.width);
+        }
+        uint32_t map_count = spk_map_count(layout, &block, site);
+        for (uint32_t map = 1; map <= map_count && !fault; map++) {
+            fault = block.form == SPK_MAP_RUNS ? check_run(layout, uses, &block, map, map_count)
+                                               : check_bitmap(layout, uses, &block, map);
+        }
+    }
+    return fault;
+}

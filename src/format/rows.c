@@ -1,0 +1,93 @@
+#include "format/rows.h"
+
+void spk_plan_rows(const spk_draft *draft, spk_layout *layout) {
+    /* The OR of some numbers is as wide as the largest. */
+    uint32_t positions = 0;
+    uint32_t methods = 0;
+    uint32_t local_counts = 0;
+    uint32_t frame_flags = 0;
+    uint32_t site_flags = 0;
+    uint32_t frameless_count = 0;
+    uint32_t map_count = 0;
+    for (size_t i = 0; i < draft->sites.count; i++) {
+        const spk_draft_site *site = &draft->sites.items[i];
+        positions |= site->position;
+        frameless_count += site->call == SPK_NO_CALL;
+        map_count += site->has_map;
+    }
+    for (size_t i = 0; i < draft->calls.count; i++) {
+        const spk_draft_call *call = &draft->calls.items[i];
+        positions |= call->caller_position;
+        methods |= call->method;
+        local_counts |= call->local_count;
+        frame_flags |= call->flags;
+    }
+    for (size_t i = 0; i < draft->flags.count; i++) {
+        site_flags |= draft->flags.items[i];
+    }
+    layout->call_count = (uint32_t)draft->calls.count;
+    layout->flags_count = (uint32_t)draft->flags.count;
+    layout->position_width = spk_header_width(positions);
+    layout->method_width = spk_header_width(methods);
+    layout->local_count_width = spk_header_width(local_counts);
+    layout->frame_flags_width = spk_header_width(frame_flags);
+    layout->flags_width = spk_header_width(site_flags);
+    layout->has_frameless_site = frameless_count != 0 && layout->call_count != 0;
+    layout->map_mode = map_count == layout->site_count ? SPK_MAPS_ALL
+                       : map_count == 0                ? SPK_MAPS_NONE
+                                                       : SPK_MAPS_SOME;
+}
+
+void spk_put_rows(spk_bit_writer *writer, const spk_draft *draft, const spk_layout *layout) {
+    /* Copies, since a store of bytes could alias the originals and force a reload of each. */
+    const spk_layout widths = *layout;
+    spk_bit_writer out = *writer;
+    unsigned map_bit = widths.map_mode == SPK_MAPS_SOME;
+    for (size_t i = 0; i < widths.site_count; i++) {
+        spk_draft_site site = draft->sites.items[i];
+        spk_put(&out, SPK_MIN(site.call, widths.call_count), widths.call_width);
+        spk_put(&out, site.position, widths.position_width);
+        spk_put(&out, site.flags | (site.has_map & map_bit) << widths.flags_index_width,
+                widths.flags_index_width + map_bit);
+    }
+    for (size_t i = 0; i < widths.call_count; i++) {
+        spk_draft_call call = draft->calls.items[i];
+        spk_put(&out, (uint32_t)(call.caller + 1), widths.caller_width);
+        spk_put(&out, call.method, widths.method_width);
+        spk_put(&out, call.caller_position, widths.position_width);
+        spk_put(&out, call.caller_group, widths.offset_width);
+        spk_put(&out, call.local_count | (uint64_t)call.flags << widths.local_count_width,
+                (unsigned)widths.local_count_width + widths.frame_flags_width);
+    }
+    for (size_t i = 0; i < widths.flags_count; i++) {
+        spk_put(&out, draft->flags.items[i], widths.flags_width);
+    }
+    *writer = out;
+}
+
+const char *spk_check_rows(const spk_layout *layout, uint16_t *depths) {
+    for (uint32_t i = 0; i < layout->call_count; i++) {
+        spk_draft_call call = spk_get_call(layout, i, SPK_ANY_ROWS);
+        if (call.caller != SPK_NO_CALL && call.caller >= i) {
+            return "a call comes before its caller";
+        }
+        depths[i] = (uint16_t)(call.caller == SPK_NO_CALL ? 1 : depths[call.caller] + 1);
+        if (depths[i] > SPK_MAX_FRAMES) {
+            return "a site has too many frames";
+        }
+        if (call.local_count > SPK_MAX_VALUES) {
+            return "a frame has too many locals";
+        }
+    }
+    /* Rows of no width are all alike, and a small blob can claim millions of them. */
+    for (uint32_t i = 0; layout->site_row_width != 0 && i < layout->site_count; i++) {
+        spk_site_row row = spk_get_site_row(layout, i, SPK_ANY_ROWS);
+        if (row.call > layout->call_count) {
+            return "a site names a call that does not exist";
+        }
+        if (row.flags_index > layout->flags_count) {
+            return "a site names flags that do not exist";
+        }
+    }
+    return NULL;
+}

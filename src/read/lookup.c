@@ -1,0 +1,101 @@
+/* From a pc to a site, and back. */
+#include "format/pcs.h"
+
+/* To compare a word of pcs at once: it holds `count` lanes of one width. */
+typedef struct pc_lanes {
+    uint64_t lowest_bits; /* of every lane */
+    uint32_t count;
+    uint32_t reciprocal; /* 2^16 over the width, rounded up, to divide by it */
+} pc_lanes;
+
+#define LANES_OF(W)                                                                                \
+    [W] = {SPK_MASK_1(SPK_LOAD_BITS / (W) * (W)) / SPK_MASK_1(W), SPK_LOAD_BITS / (W),             \
+           65536 / (W) + 1}
+
+static const pc_lanes lanes_by_width[33] = {
+    LANES_OF(1),  LANES_OF(2),  LANES_OF(3),  LANES_OF(4),  LANES_OF(5),
+    LANES_OF(6),  LANES_OF(7),  LANES_OF(8),  LANES_OF(9),  LANES_OF(10),
+    LANES_OF(11), LANES_OF(12), LANES_OF(16), LANES_OF(20), LANES_OF(32)};
+
+/* The first rank in the bucket whose low bits are at least `low`, or the bucket's end. */
+static uint32_t bisect_bucket(const spk_layout *layout, spk_bucket bucket, uint32_t low) {
+    uint32_t first = bucket.first;
+    for (uint32_t count = bucket.end - bucket.first; count > 0; count /= 2) {
+        uint32_t is_below = spk_get_low_pc(layout, first + count / 2) < low;
+        first += (count - count / 2) & (0 - is_below);
+    }
+    return first;
+}
+
+static SPK_NOINLINE uint32_t find_in_crowded_bucket(const spk_layout *layout, spk_bucket bucket,
+                                                    uint32_t low) {
+    if (bucket.first >= bucket.end) {
+        return SPK_NO_SITE;
+    }
+    uint32_t rank = bisect_bucket(layout, bucket, low);
+    return rank < bucket.end && spk_get_low_pc(layout, rank) == low ? layout->no_pc_count + rank
+                                                                    : SPK_NO_SITE;
+}
+
+uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
+    const spk_layout *layout = spk_layout_of(unit);
+    size_t width = layout->pc_width;
+    uint64_t high = (uint64_t)pc >> width;
+    uint64_t low = pc & spk_mask(width);
+    if (SPK_UNLIKELY(high >= layout->bucket_count)) {
+        return SPK_NO_SITE;
+    }
+    spk_bucket bucket = spk_get_bucket(layout, high);
+    const pc_lanes *lanes = &lanes_by_width[width];
+    uint64_t differences = spk_load(&layout->span, layout->pcs_at + (uint64_t)bucket.first * width) ^
+                           low * lanes->lowest_bits;
+    /* Subtracting 1 from each lane sets the top bit of one that was zero. A borrow can mark others
+     * too, but only above the first. */
+    uint64_t matches =
+        (differences - lanes->lowest_bits) & ~differences & lanes->lowest_bits << width >> 1;
+    if (SPK_UNLIKELY(matches == 0)) {
+        bucket.first += lanes->count;
+        return find_in_crowded_bucket(layout, bucket, (uint32_t)low);
+    }
+    uint32_t rank = bucket.first + (spk_lowest_bit(matches) * lanes->reciprocal >> 16);
+    return SPK_LIKELY(rank < bucket.end) ? layout->no_pc_count + rank : SPK_NO_SITE;
+}
+
+/* How many sites have a pc below `pc`, which may be 2^32. */
+static uint32_t count_pcs_below(const spk_layout *layout, uint64_t pc) {
+    uint64_t high = pc >> layout->pc_width;
+    if (high >= layout->bucket_count) {
+        return spk_pc_count(layout);
+    }
+    return bisect_bucket(layout, spk_get_bucket(layout, high),
+                         (uint32_t)(pc & spk_mask(layout->pc_width)));
+}
+
+uint32_t spk_find_site_at_or_after(const spk_unit *unit, uint32_t pc) {
+    const spk_layout *layout = spk_layout_of(unit);
+    uint32_t rank = count_pcs_below(layout, pc);
+    return rank < spk_pc_count(layout) ? layout->no_pc_count + rank : SPK_NO_SITE;
+}
+
+uint32_t spk_find_site_at_or_before(const spk_unit *unit, uint32_t pc) {
+    const spk_layout *layout = spk_layout_of(unit);
+    uint32_t count = count_pcs_below(layout, (uint64_t)pc + 1);
+    if (count == 0) {
+        return SPK_NO_SITE;
+    }
+    /* That is the last site at its pc, and the first is wanted. */
+    return spk_find_site(unit, (uint32_t)spk_site_pc(unit, layout->no_pc_count + count - 1));
+}
+
+int64_t spk_site_pc(const spk_unit *unit, uint32_t site) {
+    const spk_layout *layout = spk_layout_of(unit);
+    if (site < layout->no_pc_count || site >= layout->site_count) {
+        return SPK_NO_PC;
+    }
+    uint32_t rank = site - layout->no_pc_count;
+    uint64_t high = 0;
+    for (uint32_t count = layout->bucket_count; count > 1; count -= count / 2) {
+        high += count / 2 & spk_all_if(spk_get_bucket(layout, high + count / 2).first <= rank);
+    }
+    return (int64_t)(high << layout->pc_width | spk_get_low_pc(layout, rank));
+}

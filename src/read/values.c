@@ -1,0 +1,148 @@
+/* The values of a list, and a frame's monitors. */
+#include "format/annex.h"
+#include "format/dictionary.h"
+
+/* Most lists are no longer than this. Clearing so many costs less than one mispredicted loop. */
+enum { CLEARED_AT_ONCE = 8 };
+
+/* ---- Any list, entry by entry ---- */
+
+typedef struct live_reader {
+    spk_list_handle handle;
+    spk_list_reader own, base;
+} live_reader;
+
+SPK_INLINE bool is_half_decoded(const spk_list_handle *handle) {
+    return handle->index_width != 0 || handle->count == 0;
+}
+
+static void open_live_reader(live_reader *reader, const spk_layout *layout, const spk_list *list) {
+    spk_list_handle handle = spk_handle_of(list);
+    reader->handle = handle;
+    reader->base.entry.slot = SPK_END_OF_LIST;
+    if (is_half_decoded(&handle)) {
+        reader->own = (spk_list_reader){.index_width = handle.index_width,
+                                        .body = spk_reader_at(&layout->span, handle.at),
+                                        .next_slot = SPK_SHORT_LIST,
+                                        .live = handle.live};
+    } else {
+        spk_open_list(&reader->own, &layout->span, spk_group_at(layout, handle.at), handle.live);
+    }
+    spk_next_entry(&reader->own);
+    if (reader->own.base) {
+        spk_open_list(&reader->base, &layout->span, spk_group_at(layout, reader->own.base),
+                      handle.live);
+        spk_next_entry(&reader->base);
+    }
+}
+
+/* The next live slot: of the list itself, or of its base as the list patches it. */
+static bool next_live_entry(live_reader *reader, spk_list_entry *entry) {
+    for (;;) {
+        spk_list_entry own = reader->own.entry;
+        spk_list_entry base = reader->base.entry;
+        *entry = base.slot < own.slot ? base : own;
+        if (entry->slot >= reader->handle.count) {
+            return false;
+        }
+        if (base.slot <= own.slot) {
+            spk_next_entry(&reader->base);
+        }
+        if (base.slot < own.slot) {
+            return true;
+        }
+        spk_next_entry(&reader->own);
+        if (!reader->own.base || entry->index-- != 0) {
+            return true;
+        }
+    }
+}
+
+size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live_value *out,
+                            size_t capacity) {
+    const spk_layout *layout = spk_layout_of(unit);
+    live_reader reader;
+    spk_list_entry entry;
+    size_t count = 0;
+    open_live_reader(&reader, layout, list);
+    for (; next_live_entry(&reader, &entry); count++) {
+        if (count < capacity) {
+            out[count] = (spk_live_value){spk_get_value(layout, entry.index), entry.slot, 0};
+        }
+    }
+    return count;
+}
+
+spk_value spk_read_value(const spk_unit *unit, const spk_list *list, uint32_t index) {
+    const spk_layout *layout = spk_layout_of(unit);
+    live_reader reader;
+    spk_list_entry entry;
+    open_live_reader(&reader, layout, list);
+    while (next_live_entry(&reader, &entry) && entry.slot <= index) {
+        if (entry.slot == index) {
+            return spk_get_value(layout, entry.index);
+        }
+    }
+    return spk_dead();
+}
+
+static SPK_NOINLINE size_t read_any_values(const spk_layout *layout, const spk_list *list,
+                                           spk_value *out, size_t capacity) {
+    size_t count = SPK_MIN(list->count, capacity);
+    if (count) {
+        live_reader reader;
+        spk_list_entry entry;
+        memset(out, 0, count * sizeof *out);
+        open_live_reader(&reader, layout, list);
+        while (next_live_entry(&reader, &entry) && entry.slot < count) {
+            out[entry.slot] = spk_get_value(layout, entry.index);
+        }
+    }
+    return list->count;
+}
+
+/* ---- The usual list, with room to spare ---- */
+
+size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *restrict out,
+                       size_t capacity) {
+    const spk_layout *layout = spk_layout_of(unit);
+    spk_list_handle handle = spk_handle_of(list);
+    if (SPK_UNLIKELY(handle.index_width == 0 || handle.count + (size_t)CLEARED_AT_ONCE > capacity)) {
+        return read_any_values(layout, list, out, capacity);
+    }
+    size_t cleared = 0;
+    do {
+        for (size_t i = 0; i < CLEARED_AT_ONCE; i++) {
+            out[cleared + i] = spk_dead();
+        }
+        cleared += CLEARED_AT_ONCE;
+    } while (cleared < handle.count);
+    uint64_t at = handle.at;
+    for (uint32_t live = handle.live; live; live &= live - 1) {
+        out[spk_lowest_bit(live)] =
+            spk_get_value(layout, spk_field(&layout->span, at, handle.index_width));
+        at += handle.index_width;
+    }
+    return handle.count;
+}
+
+/* ---- Monitors ---- */
+
+static spk_value get_optional_value(const spk_layout *layout, uint32_t index_or_dead) {
+    return index_or_dead ? spk_get_value(layout, index_or_dead - 1) : spk_dead();
+}
+
+size_t spk_read_monitors(const spk_unit *unit, const spk_frame *frame, spk_monitor *out,
+                         size_t capacity) {
+    const spk_layout *layout = spk_layout_of(unit);
+    spk_list_handle handle = spk_handle_of(&frame->monitors);
+    spk_bit_reader reader = spk_reader_at(&layout->span, handle.at);
+    for (size_t i = 0; i < SPK_MIN(handle.count, capacity); i++) {
+        spk_draft_monitor monitor = spk_get_monitor(&reader);
+        memset(&out[i], 0, sizeof *out); /* the padding too, so that monitors compare with memcmp */
+        out[i].owner = get_optional_value(layout, monitor.owner);
+        out[i].lock = get_optional_value(layout, monitor.lock);
+        out[i].eliminated = monitor.eliminated;
+    }
+    return handle.count;
+}

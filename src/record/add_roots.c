@@ -1,0 +1,83 @@
+/* A site's roots. They are only listed here; the packer makes sets of them. */
+#include "record/state.h"
+
+static SPK_NOINLINE bool grow_roots(spk_recorder *recorder) {
+    spk_draft *draft = &recorder->draft;
+    if (draft->roots.count >= (size_t)1 << 31) {
+        spk_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of 2^31 roots in all");
+    } else if (!SPK_RESERVE(&recorder->allocator, draft->roots, draft->roots.count + 1)) {
+        spk_latch_memory(recorder);
+    }
+    return recorder->phase == SPK_IN_SITE;
+}
+
+SPK_INLINE void list_root(spk_recorder *recorder, spk_value entry) {
+    spk_draft *draft = &recorder->draft;
+    uint32_t index = spk_intern(recorder, entry);
+    if (SPK_LIKELY(draft->roots.count < draft->roots.capacity) || grow_roots(recorder)) {
+        draft->roots.items[draft->roots.count++] = index;
+    }
+}
+
+void spk_add_map(spk_recorder *recorder) {
+    if (spk_expect(recorder, SPK_IN_SITE, __func__)) {
+        recorder->site->has_map = true;
+    }
+}
+
+void spk_add_root(spk_recorder *recorder, spk_value place) {
+    if (!spk_expect(recorder, SPK_IN_SITE, __func__)) {
+        return;
+    }
+    if (SPK_LIKELY(spk_is_place(place))) {
+        list_root(recorder, place);
+    } else {
+        spk_latch(recorder, SPK_ERROR_MISUSE, "a root must be a place: reg, stack or mem");
+    }
+}
+
+static void add_pair(spk_recorder *recorder, spk_root_kind kind, spk_value place, spk_value other) {
+    const char *fault = spk_check_pair(kind, place, other);
+    if (fault) {
+        spk_latch(recorder, SPK_ERROR_MISUSE, "%s", fault);
+    } else {
+        list_root(recorder, spk_pair_entry(kind, place, other));
+    }
+}
+
+void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value base) {
+    if (spk_expect(recorder, SPK_IN_SITE, __func__)) {
+        add_pair(recorder, SPK_ROOT_DERIVED, place, base);
+    }
+}
+
+void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg) {
+    if (spk_expect(recorder, SPK_IN_SITE, __func__)) {
+        add_pair(recorder, SPK_ROOT_SAVED, place, reg);
+    }
+}
+
+static void add_slot_root(spk_recorder *recorder, uint8_t type, int32_t first_offset,
+                          int32_t stride, uint64_t slot) {
+    /* Past 2^32 slots any stride but 0 is out of range, and the product still fits. */
+    int64_t offset = first_offset + (int64_t)SPK_MIN(slot, UINT32_MAX) * stride;
+    if (offset < INT32_MIN || offset > INT32_MAX) {
+        spk_latch(recorder, SPK_ERROR_MISUSE, "a stack root's offset does not fit 32 bits");
+    } else {
+        list_root(recorder, spk_stack(type, (int32_t)offset));
+    }
+}
+
+void spk_add_stack_roots(spk_recorder *recorder, uint8_t type, int32_t first_offset, int32_t stride,
+                         const uint8_t *bitmap, size_t bit_count) {
+    if (!spk_expect(recorder, SPK_IN_SITE, __func__)) {
+        return;
+    }
+    recorder->site->has_map = true;
+    for (uint64_t first = 0; first < bit_count && recorder->phase == SPK_IN_SITE; first += 8) {
+        uint64_t set = bitmap[first / 8] & spk_mask((size_t)SPK_MIN(bit_count - first, 8));
+        for (; set; set &= set - 1) {
+            add_slot_root(recorder, type, first_offset, stride, first + spk_lowest_bit(set));
+        }
+    }
+}

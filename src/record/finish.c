@@ -1,0 +1,157 @@
+/* Sorts the sites, packs the blob, and hands it out. */
+#include "record/state.h"
+
+enum { HANDLE_BITS = 24, FEW_SITES = 48, DIGIT_BITS = 8, DIGIT_COUNT = 1 << DIGIT_BITS };
+
+_Static_assert(SPK_MAX_SITES <= 1U << HANDLE_BITS, "a handle fits under a pc in a sort key");
+
+/* ---- Sorting, without qsort, which may call malloc ---- */
+
+static uint64_t site_order(const spk_draft_site *site) {
+    return (site->pc + (uint64_t)1) & spk_all_if(site->has_pc);
+}
+
+static void sort_by_insertion(uint64_t *keys, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        uint64_t key = keys[i];
+        size_t place = i;
+        for (; place > 0 && keys[place - 1] > key; place--) {
+            keys[place] = keys[place - 1];
+        }
+        keys[place] = key;
+    }
+}
+
+/* Stable, so the handles need no pass. Returns whichever of the two arrays holds the result. */
+static uint64_t *sort_by_radix(uint64_t *keys, uint64_t *spare, size_t count, uint64_t key_bits) {
+    for (unsigned shift = HANDLE_BITS; shift < spk_width(key_bits); shift += DIGIT_BITS) {
+        uint32_t next[DIGIT_COUNT + 1] = {0};
+        for (size_t i = 0; i < count; i++) {
+            next[(keys[i] >> shift) % DIGIT_COUNT + 1]++;
+        }
+        for (size_t digit = 1; digit < DIGIT_COUNT; digit++) {
+            next[digit] += next[digit - 1];
+        }
+        for (size_t i = 0; i < count; i++) {
+            spare[next[(keys[i] >> shift) % DIGIT_COUNT]++] = keys[i];
+        }
+        uint64_t *sorted = spare;
+        spare = keys;
+        keys = sorted;
+    }
+    return keys;
+}
+
+static bool is_sorted(const spk_draft_site *sites, size_t count) {
+    bool sorted = true;
+    for (size_t i = 1; i < count; i++) {
+        sorted &= site_order(&sites[i - 1]) <= site_order(&sites[i]);
+    }
+    return sorted;
+}
+
+/* False when out of memory. */
+static bool sort_sites(spk_recorder *recorder) {
+    spk_draft *draft = &recorder->draft;
+    size_t count = draft->sites.count;
+    recorder->numbers.count = 0;
+    if (is_sorted(draft->sites.items, count)) {
+        return true;
+    }
+    if (!SPK_RESERVE(&recorder->allocator, recorder->sort_keys, 2 * count) ||
+        !SPK_RESERVE(&recorder->allocator, recorder->numbers, count) ||
+        !SPK_RESERVE(&recorder->allocator, draft->sites, 2 * count)) {
+        return false;
+    }
+    spk_draft_site *sites = draft->sites.items;
+    uint64_t *keys = recorder->sort_keys.items;
+    uint64_t key_bits = 0;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = site_order(&sites[i]) << HANDLE_BITS | i;
+        key_bits |= keys[i];
+    }
+    if (count <= FEW_SITES) {
+        sort_by_insertion(keys, count);
+    } else {
+        keys = sort_by_radix(keys, keys + count, count, key_bits);
+    }
+    const spk_draft_site *recorded = memcpy(sites + count, sites, count * sizeof *sites);
+    for (size_t i = 0; i < count; i++) {
+        size_t handle = (size_t)(keys[i] & spk_mask(HANDLE_BITS));
+        sites[i] = recorded[handle];
+        recorder->numbers.items[handle] = (uint32_t)i;
+    }
+    recorder->numbers.count = count;
+    return true;
+}
+
+/* ---- Flags ---- */
+
+/* Replaces each site's flags by their index. False when out of memory. */
+static bool list_flags(spk_recorder *recorder) {
+    spk_draft *draft = &recorder->draft;
+    spk_index *index = &recorder->flags_index;
+    for (size_t i = 0; i < draft->sites.count; i++) {
+        uint32_t flags = draft->sites.items[i].flags;
+        if (flags == 0) {
+            continue;
+        }
+        uint32_t hash = spk_hash_end(spk_hash_word(recorder->seed, flags), 0);
+        uint32_t found = spk_first_candidate(index, hash);
+        while (found && draft->flags.items[found - 1] != flags) {
+            found = spk_next_candidate(index, found);
+        }
+        if (!found && !(SPK_PUSH(&recorder->allocator, draft->flags, flags) &&
+                        spk_index_add(index, &recorder->allocator, hash))) {
+            return false;
+        }
+        draft->sites.items[i].flags = found ? found : (uint32_t)draft->flags.count;
+    }
+    return true;
+}
+
+/* ---- The blob ---- */
+
+spk_status spk_finish(spk_recorder *recorder, size_t *blob_size) {
+    size_t size = 0;
+    if (spk_expect(recorder, SPK_BETWEEN_SITES, __func__)) {
+        if (!sort_sites(recorder) || !list_flags(recorder)) {
+            spk_latch_memory(recorder);
+        } else if (spk_pack(&recorder->packer, &recorder->allocator, &recorder->draft,
+                            &recorder->error) != SPK_OK) {
+            recorder->phase = SPK_FAILED;
+        } else {
+            recorder->phase = SPK_FINISHED;
+            size = spk_stream_data_size(&recorder->packer.blob);
+        }
+    }
+    if (blob_size) {
+        *blob_size = size;
+    }
+    return spk_recorder_error(recorder)->status;
+}
+
+uint32_t spk_site_number(const spk_recorder *recorder, spk_site_handle site) {
+    if (!recorder || recorder->phase != SPK_FINISHED || site >= recorder->draft.sites.count) {
+        return SPK_NO_SITE;
+    }
+    return recorder->numbers.count ? recorder->numbers.items[site] : site;
+}
+
+spk_status spk_write_blob(const spk_recorder *recorder, const spk_writer *writer) {
+    if (!recorder || recorder->phase == SPK_FAILED) {
+        return spk_recorder_error(recorder)->status;
+    }
+    if (recorder->phase != SPK_FINISHED || !writer || !writer->write) {
+        return SPK_ERROR_MISUSE;
+    }
+    const spk_stream *blob = &recorder->packer.blob;
+    spk_bytes whole = {spk_stream_data(blob), spk_stream_data_size(blob)};
+    return writer->write(writer->context, &whole, 1);
+}
+
+spk_status spk_copy_blob(const spk_recorder *recorder, void *destination, size_t capacity) {
+    spk_buffer buffer = {destination, destination ? capacity : 0, 0};
+    spk_writer writer = spk_buffer_writer(&buffer);
+    return spk_write_blob(recorder, &writer);
+}

@@ -1,0 +1,168 @@
+#include "record/groups.h"
+
+enum {
+    /* By chance a chain is never this long. If one is, sharing suffers and time does not. */
+    MOST_CANDIDATES = 64,
+    /* A patch is slower to read, so it is kept for the long frames where it pays well. */
+    LEAST_ENTRIES_TO_PATCH = 8,
+    LEAST_BYTES_SAVED = 2,
+    GROUPS_SEARCHED_FOR_A_BASE = 32
+};
+
+/* The stream has room for a word past its end. */
+SPK_INLINE uint64_t last_word(const uint8_t *bytes, size_t size) {
+    return spk_load_le64(bytes) & UINT64_MAX >> (64 - 8 * size);
+}
+
+SPK_INLINE uint32_t hash_group(const spk_groups *groups, const spk_group *group) {
+    const uint8_t *bytes = groups->stream->bytes + group->start;
+    uint64_t state = groups->seed;
+    size_t size = group->size;
+    for (; size > 8; size -= 8, bytes += 8) {
+        state = spk_hash_word(state, spk_load_le64(bytes));
+    }
+    return spk_hash_end(spk_hash_word(state, last_word(bytes, size)), group->shape);
+}
+
+SPK_INLINE bool is_same_group(const spk_groups *groups, const spk_group *a, const spk_group *b) {
+    const uint8_t *bytes = groups->stream->bytes;
+    if (a->size != b->size) {
+        return false;
+    }
+    return a->size <= 8 ? last_word(bytes + a->start, a->size) == last_word(bytes + b->start, a->size)
+                        : memcmp(bytes + a->start, bytes + b->start, a->size) == 0;
+}
+
+/* False if the stream has failed. */
+SPK_INLINE bool finish_group(spk_stream *stream, spk_group *group) {
+    size_t end = spk_stream_finish_group(stream);
+    group->size = (uint32_t)(end - group->start);
+    if (SPK_UNLIKELY(end > SPK_MAX_BLOB_SIZE)) {
+        stream->status = SPK_ERROR_LIMIT;
+    }
+    return stream->status == SPK_OK;
+}
+
+/* ---- Patches ---- */
+
+/* The entries that turn the list at `base` into `list`. */
+static spk_draft_list make_patch(spk_groups *groups, const spk_draft_list *list, uint32_t base) {
+    spk_stream *stream = groups->stream;
+    spk_span span = spk_span_of(stream->bytes, stream->capacity);
+    spk_list_reader old;
+    spk_open_list(&old, &span, (uint64_t)(base - 1) * 8, list->local_count);
+    spk_next_entry(&old);
+    spk_draft_list patch = *list;
+    patch.base = base;
+    patch.entry_count = patch.index_bits = 0;
+    if (!SPK_RESERVE(&stream->allocator, groups->patch, list->count)) {
+        stream->status = SPK_ERROR_MEMORY;
+        return patch;
+    }
+    spk_list_entry *entries = groups->patch.items;
+    patch.entries = entries;
+    for (uint32_t i = 0; i <= list->entry_count; i++) {
+        bool is_end = i == list->entry_count;
+        spk_list_entry wanted = is_end ? (spk_list_entry){list->count, 0} : list->entries[i];
+        for (; old.entry.slot < wanted.slot; spk_next_entry(&old)) {
+            entries[patch.entry_count++] = (spk_list_entry){old.entry.slot, 0};
+        }
+        if (!is_end && (old.entry.slot != wanted.slot || old.entry.index != wanted.index)) {
+            entries[patch.entry_count++] = (spk_list_entry){wanted.slot, wanted.index + 1};
+            patch.index_bits |= wanted.index + 1;
+        }
+        if (old.entry.slot == wanted.slot) {
+            spk_next_entry(&old);
+        }
+    }
+    return patch;
+}
+
+/* Writes the last group anew: as a patch to `base`, or whole if that is 0. */
+static void rewrite_list(spk_groups *groups, spk_group *group, const spk_draft_list *list,
+                         uint32_t base) {
+    spk_draft_list written = base ? make_patch(groups, list, base) : *list;
+    spk_stream_roll_back(groups->stream, group->start);
+    spk_write_list(groups->stream, &written);
+    finish_group(groups->stream, group);
+    group->base = base;
+}
+
+/* The base that the method's latest list used, or was. */
+static uint32_t choose_base(const spk_groups *groups, const spk_group *group) {
+    size_t count = groups->known.count;
+    for (size_t i = count; i > 0 && count - i < GROUPS_SEARCHED_FOR_A_BASE; i--) {
+        const spk_group *known = &groups->known.items[i - 1];
+        if (known->shape == group->shape && known->method == group->method) {
+            return known->base ? known->base : known->start + 1;
+        }
+    }
+    return 0;
+}
+
+/* Leaves a new list in its smaller form. */
+static SPK_NOINLINE void try_patch(spk_groups *groups, spk_group *group, const spk_draft_list *list,
+                                   uint32_t whole_size) {
+    uint32_t base = choose_base(groups, group);
+    if (base != group->base) {
+        rewrite_list(groups, group, list, base);
+    }
+    if (base && group->size + LEAST_BYTES_SAVED > whole_size) {
+        rewrite_list(groups, group, list, 0);
+    }
+}
+
+/* ---- Sharing ---- */
+
+/* `list` is null for a group that is not one. A list is hashed in its whole form, and rewritten
+ * in a candidate's form to be compared with it. */
+SPK_INLINE uint32_t share(spk_groups *groups, spk_group group, const spk_draft_list *list) {
+    spk_stream *stream = groups->stream;
+    if (!finish_group(stream, &group)) {
+        return 0;
+    }
+    uint32_t hash = hash_group(groups, &group);
+    uint32_t whole_size = group.size;
+    uint32_t candidate = spk_first_candidate(&groups->index, hash);
+    for (unsigned tried = 0; candidate && tried < MOST_CANDIDATES; tried++) {
+        const spk_group *known = &groups->known.items[candidate - 1];
+        if (groups->index.links.items[candidate - 1].hash == hash && known->shape == group.shape) {
+            if (list && SPK_UNLIKELY(known->base != group.base)) {
+                rewrite_list(groups, &group, list, known->base);
+            }
+            if (is_same_group(groups, known, &group)) {
+                spk_stream_roll_back(stream, group.start);
+                return known->start + 1;
+            }
+        }
+        candidate = spk_next_candidate(&groups->index, candidate);
+    }
+    if (list && list->entry_count >= LEAST_ENTRIES_TO_PATCH) {
+        try_patch(groups, &group, list, whole_size);
+    } else if (list && SPK_UNLIKELY(group.base)) {
+        rewrite_list(groups, &group, list, 0);
+    }
+    if (!SPK_PUSH(&stream->allocator, groups->known, group) ||
+        !spk_index_add(&groups->index, &stream->allocator, hash)) {
+        stream->status = SPK_ERROR_MEMORY;
+    }
+    return group.start + 1;
+}
+
+uint32_t spk_share_group(spk_groups *groups, size_t start, uint32_t shape) {
+    return share(groups, (spk_group){.start = (uint32_t)start, .shape = shape}, NULL);
+}
+
+uint32_t spk_share_list(spk_groups *groups, const spk_draft_list *list, uint32_t method) {
+    uint32_t start = (uint32_t)spk_stream_start_group(groups->stream);
+    spk_write_list(groups->stream, list);
+    return share(groups, (spk_group){start, 0, list->local_count, 0, method}, list);
+}
+
+void spk_cut_groups(spk_groups *groups, size_t count) {
+    if (count < groups->known.count) {
+        spk_stream_roll_back(groups->stream, groups->known.items[count].start);
+    }
+    groups->known.count = count;
+    spk_index_cut(&groups->index, count);
+}

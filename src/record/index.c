@@ -1,0 +1,49 @@
+#include "record/index.h"
+
+enum { FIRST_HEAD_COUNT = 256 };
+
+/* Rebuilds the chains, oldest entry first. The memory is there. */
+static void use_heads(spk_index *index, size_t head_count) {
+    index->mask = (uint32_t)head_count - 1;
+    memset(index->heads.items, 0, head_count * sizeof *index->heads.items);
+    for (size_t i = 0; i < index->links.count; i++) {
+        uint32_t *head = &index->heads.items[index->links.items[i].hash & index->mask];
+        index->links.items[i].older = *head;
+        *head = (uint32_t)i + 1;
+    }
+}
+
+static bool resize_index(spk_index *index, const spk_allocator *allocator, uint64_t head_count) {
+    if (head_count > INT32_MAX || !SPK_RESERVE(allocator, index->heads, (size_t)head_count) ||
+        !SPK_RESERVE(allocator, index->links, (size_t)head_count / SPK_HEADS_AN_ENTRY)) {
+        return false;
+    }
+    use_heads(index, (size_t)head_count);
+    return true;
+}
+
+bool spk_index_init(spk_index *index, const spk_allocator *allocator) {
+    return resize_index(index, allocator, FIRST_HEAD_COUNT);
+}
+
+bool spk_index_grow(spk_index *index, const spk_allocator *allocator) {
+    return resize_index(index, allocator, (index->mask + (uint64_t)1) * 2);
+}
+
+void spk_index_release(spk_index *index, const spk_allocator *allocator) {
+    SPK_RELEASE_ARRAY(allocator, index->heads);
+    SPK_RELEASE_ARRAY(allocator, index->links);
+}
+
+void spk_index_cut(spk_index *index, size_t count) {
+    if (count == 0 && index->mask >= FIRST_HEAD_COUNT) {
+        /* The next unit is probably small, and a small table stays in the cache. */
+        index->links.count = 0;
+        use_heads(index, FIRST_HEAD_COUNT);
+    }
+    for (size_t i = index->links.count; i > count; i--) {
+        spk_link link = index->links.items[i - 1];
+        index->heads.items[link.hash & index->mask] = link.older;
+    }
+    index->links.count = count;
+}

@@ -1,0 +1,133 @@
+/* The recorder's state, which its files share.
+ *
+ * All that a site adds goes at the end of some array, and no width is chosen before spk_finish. So
+ * abandoning sites is cutting the arrays back to an spk_extent. */
+#ifndef SPK_RECORD_STATE_H
+#define SPK_RECORD_STATE_H
+
+#include "format/annex.h"
+#include "format/pack.h"
+#include "record/groups.h"
+
+#include <scopepack/recorder.h>
+
+typedef enum spk_phase { SPK_BETWEEN_SITES, SPK_IN_SITE, SPK_FINISHED, SPK_FAILED } spk_phase;
+
+typedef enum spk_open_list_kind {
+    SPK_NO_LIST,
+    SPK_IN_LOCALS,
+    SPK_IN_STACK,
+    SPK_IN_ARGS,
+    SPK_IN_EXTRA
+} spk_open_list_kind;
+
+typedef struct spk_extent {
+    uint32_t sites, calls, dictionary, roots, groups;
+} spk_extent;
+
+typedef struct spk_saved_mark {
+    spk_extent extent;
+    uint32_t serial;
+} spk_saved_mark;
+
+/* For the search for cycles among a site's nodes. */
+typedef struct spk_node_needs {
+    uint32_t next, end; /* in `needed`: the nodes that must be built before this one */
+    uint32_t parent;
+    uint32_t state;
+} spk_node_needs;
+
+struct spk_recorder {
+    spk_phase phase;
+    uint64_t seed;
+
+    /* The open list. */
+    spk_open_list_kind list_kind;
+    uint32_t list_count;
+    uint32_t list_limit;
+    uint32_t list_index_bits;
+    SPK_ARRAY(spk_list_entry) list_entries;
+
+    /* The open frame. */
+    spk_draft_call call;
+    uint32_t position;
+    SPK_ARRAY(spk_draft_monitor) monitors;
+
+    /* The open site, which is the last of the draft's. */
+    spk_draft_site *site;
+    spk_extent before_site;
+    uint32_t frame_count;
+    uint64_t nodes_named; /* one more than the highest SPK_NODE value */
+    uint32_t extra;
+    bool has_extra;
+    SPK_ARRAY(spk_draft_node) nodes;
+    SPK_ARRAY(spk_node_needs) node_needs;
+    SPK_ARRAY(uint32_t) needed;
+
+    /* The unit. */
+    spk_draft draft;
+    spk_groups groups;
+    spk_index dictionary_index, call_index, flags_index;
+    SPK_ARRAY(spk_saved_mark) marks;
+    uint32_t mark_serial;
+
+    /* Finishing. `numbers` is empty if the sites were recorded in order. */
+    SPK_ARRAY(uint64_t) sort_keys;
+    SPK_ARRAY(uint32_t) numbers;
+    spk_packer packer;
+
+    spk_allocator allocator;
+    spk_error error;
+};
+
+/* Latch an error, unless one is latched already. `recorder` may be null. */
+SPK_COLD void spk_latch(spk_recorder *recorder, spk_status status, const char *format, ...)
+    SPK_PRINTF(3, 4);
+SPK_COLD void spk_latch_memory(spk_recorder *recorder);
+SPK_COLD void spk_latch_stream_error(spk_recorder *recorder); /* if the groups' stream has one */
+SPK_COLD void spk_latch_out_of_order(spk_recorder *recorder, const char *function);
+
+/* True if `function`, which needs the recorder in `phase`, may go on. */
+SPK_INLINE bool spk_expect(spk_recorder *recorder, spk_phase phase, const char *function) {
+    if (SPK_LIKELY(recorder && recorder->phase == phase)) {
+        return true;
+    }
+    spk_latch_out_of_order(recorder, function);
+    return false;
+}
+
+/* Between sites or inside one. */
+static inline bool spk_expect_unfinished(spk_recorder *recorder, const char *function) {
+    return (recorder && recorder->phase == SPK_IN_SITE) ||
+           spk_expect(recorder, SPK_BETWEEN_SITES, function);
+}
+
+/* Ends the open list, if there is one. False if the recorder has failed. */
+bool spk_close_list(spk_recorder *recorder);
+
+/* Notes which nodes the last node needs, from the open list. */
+void spk_note_needs(spk_recorder *recorder);
+
+/* Checks the site's nodes, and returns the offset of its annex, or 0. */
+uint32_t spk_close_annex(spk_recorder *recorder);
+
+/* ---- The dictionary ---- */
+
+/* Adds an entry that is not there. The result is an index only if the recorder has not failed. */
+uint32_t spk_add_entry(spk_recorder *recorder, spk_value entry, uint32_t hash);
+
+/* The index of a value, or of a pair that has been checked. */
+SPK_INLINE uint32_t spk_intern(spk_recorder *recorder, spk_value entry) {
+    const spk_index *index = &recorder->dictionary_index;
+    uint64_t head = spk_head_of(entry);
+    uint32_t hash = spk_hash_end(spk_hash_word(recorder->seed, head), entry.bits);
+    for (uint32_t i = spk_first_candidate(index, hash); i; i = spk_next_candidate(index, i)) {
+        const spk_value *known = &recorder->draft.dictionary.items[i - 1];
+        if (SPK_LIKELY(spk_head_of(*known) == head && known->bits == entry.bits)) {
+            return i - 1;
+        }
+    }
+    return spk_add_entry(recorder, entry, hash);
+}
+
+#endif
