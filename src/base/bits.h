@@ -10,7 +10,8 @@
 #define SPK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SPK_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* The low `width` bits, for a width of 0 to 63. A table is one instruction where a shift is three. */
+/* The low `width` bits, for a width of 0 to 63. A table is one instruction where a shift is three.
+ */
 SPK_INLINE uint64_t spk_mask(size_t width) {
 #define SPK_MASK_1(n) (((uint64_t)1 << (n)) - 1)
 #define SPK_MASK_4(n) SPK_MASK_1(n), SPK_MASK_1((n) + 1), SPK_MASK_1((n) + 2), SPK_MASK_1((n) + 3)

@@ -64,9 +64,8 @@ const char *spk_check_pair(spk_root_kind kind, spk_value place, spk_value other)
         return "a root must be a place: reg, stack or mem";
     }
     if (kind == SPK_ROOT_DERIVED ? !spk_is_place(other) : other.kind != SPK_REG) {
-        return kind == SPK_ROOT_DERIVED
-                   ? "a derived root's base must be a place: reg, stack or mem"
-                   : "a saved register must be a reg value";
+        return kind == SPK_ROOT_DERIVED ? "a derived root's base must be a place: reg, stack or mem"
+                                        : "a saved register must be a reg value";
     }
     const char *fault = spk_check_value(place);
     return fault ? fault : spk_check_value(other);

@@ -32,7 +32,8 @@ static void put_bitmap(spk_bit_writer *writer, const spk_draft_list *list, unsig
     uint32_t next = 0;
     for (uint32_t first = 0; first < list->count; first += SPK_PUT_BITS) {
         uint64_t live = 0;
-        for (; next < list->entry_count && list->entries[next].slot - first < SPK_PUT_BITS; next++) {
+        for (; next < list->entry_count && list->entries[next].slot - first < SPK_PUT_BITS;
+             next++) {
             live |= (uint64_t)1 << (list->entries[next].slot - first);
         }
         spk_put(writer, live, SPK_MIN(list->count - first, SPK_PUT_BITS));

@@ -11,10 +11,10 @@ typedef struct block_packer {
     spk_maps_plan *plan;
     const spk_draft_site *sites;
     uint32_t site_count;
-    uint32_t number;      /* of the block, from 1 */
-    uint32_t width;       /* roots in the plan's list */
+    uint32_t number;       /* of the block, from 1 */
+    uint32_t width;        /* roots in the plan's list */
     uint32_t direct_width; /* one more than their largest index */
-    size_t words;         /* in each of the plan's bitmaps; bitmap 0 is empty */
+    size_t words;          /* in each of the plan's bitmaps; bitmap 0 is empty */
     uint32_t changes, map_count;
     uint64_t set_bits;
 } block_packer;

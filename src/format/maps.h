@@ -15,8 +15,9 @@ typedef enum spk_map_form {
 typedef struct spk_map_block {
     uint64_t at;
     uint32_t form;
-    uint32_t width;   /* of a bitmap */
-    uint32_t changes; /* a bit for each site whose map differs from the one before; first, from {} */
+    uint32_t width; /* of a bitmap */
+    uint32_t
+        changes; /* a bit for each site whose map differs from the one before; first, from {} */
 } spk_map_block;
 
 /* ---- Packing ---- */
@@ -42,8 +43,9 @@ void spk_put_maps(spk_bit_writer *writer, const spk_maps_plan *plan, const spk_l
 /* ---- Reading ---- */
 
 SPK_INLINE spk_map_block spk_get_map_block(const spk_layout *layout, uint64_t site) {
-    uint64_t at = layout->map_directory_at +
-                  site / SPK_MAP_BLOCK_SITES * (layout->map_entry_width + (size_t)SPK_MAP_BLOCK_SITES);
+    uint64_t at =
+        layout->map_directory_at +
+        site / SPK_MAP_BLOCK_SITES * (layout->map_entry_width + (size_t)SPK_MAP_BLOCK_SITES);
     uint64_t word = spk_load(&layout->span, at + layout->map_offset_width);
     spk_map_block block;
     block.at = (uint64_t)layout->maps_at + spk_field(&layout->span, at, layout->map_offset_width);

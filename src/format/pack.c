@@ -36,7 +36,8 @@ static uint64_t table_bits(const spk_packer *packer, const spk_layout *layout) {
            layout->site_count + packer->maps.bits.bit_count;
 }
 
-/* Writes the header, and makes room for the sections and for `rest_bits` after the map directory. */
+/* Writes the header, and makes room for the sections and for `rest_bits` after the map directory.
+ */
 static spk_status begin_blob(spk_stream *blob, spk_layout *layout, uint64_t rest_bits,
                              spk_bit_writer *writer, spk_error *error) {
     spk_stream_reset(blob);

@@ -1,4 +1,5 @@
-/* From a draft to a blob: plans each section, which settles the header, then writes them in order. */
+/* From a draft to a blob: plans each section, which settles the header, then writes them in order.
+ */
 #ifndef SPK_FORMAT_PACK_H
 #define SPK_FORMAT_PACK_H
 

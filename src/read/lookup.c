@@ -12,10 +12,10 @@ typedef struct pc_lanes {
     [W] = {SPK_MASK_1(SPK_LOAD_BITS / (W) * (W)) / SPK_MASK_1(W), SPK_LOAD_BITS / (W),             \
            65536 / (W) + 1}
 
-static const pc_lanes lanes_by_width[33] = {
-    LANES_OF(1),  LANES_OF(2),  LANES_OF(3),  LANES_OF(4),  LANES_OF(5),
-    LANES_OF(6),  LANES_OF(7),  LANES_OF(8),  LANES_OF(9),  LANES_OF(10),
-    LANES_OF(11), LANES_OF(12), LANES_OF(16), LANES_OF(20), LANES_OF(32)};
+static const pc_lanes lanes_by_width[33] = {LANES_OF(1),  LANES_OF(2),  LANES_OF(3),  LANES_OF(4),
+                                            LANES_OF(5),  LANES_OF(6),  LANES_OF(7),  LANES_OF(8),
+                                            LANES_OF(9),  LANES_OF(10), LANES_OF(11), LANES_OF(12),
+                                            LANES_OF(16), LANES_OF(20), LANES_OF(32)};
 
 /* The first rank in the bucket whose low bits are at least `low`, or the bucket's end. */
 static uint32_t bisect_bucket(const spk_layout *layout, spk_bucket bucket, uint32_t low) {
@@ -47,8 +47,9 @@ uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
     }
     spk_bucket bucket = spk_get_bucket(layout, high);
     const pc_lanes *lanes = &lanes_by_width[width];
-    uint64_t differences = spk_load(&layout->span, layout->pcs_at + (uint64_t)bucket.first * width) ^
-                           low * lanes->lowest_bits;
+    uint64_t differences =
+        spk_load(&layout->span, layout->pcs_at + (uint64_t)bucket.first * width) ^
+        low * lanes->lowest_bits;
     /* Subtracting 1 from each lane sets the top bit of one that was zero. A borrow can mark others
      * too, but only above the first. */
     uint64_t matches =

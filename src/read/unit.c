@@ -83,8 +83,8 @@ spk_status spk_verify(const void *blob, size_t size, const spk_allocator *alloca
     }
     /* spk_open saw that each thing counted here takes bits of the blob. */
     const spk_layout *layout = spk_layout_of(&unit);
-    size_t words = (size_t)layout->stream_size + layout->call_count / 2 +
-                   layout->dictionary_count / 4 + 2;
+    size_t words =
+        (size_t)layout->stream_size + layout->call_count / 2 + layout->dictionary_count / 4 + 2;
     spk_allocator chosen = spk_allocator_or_libc(allocator);
     uint32_t *scratch = spk_allocate_zeroed(&chosen, words, sizeof *scratch);
     if (!scratch) {

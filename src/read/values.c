@@ -107,7 +107,8 @@ size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *re
                        size_t capacity) {
     const spk_layout *layout = spk_layout_of(unit);
     spk_list_handle handle = spk_handle_of(list);
-    if (SPK_UNLIKELY(handle.index_width == 0 || handle.count + (size_t)CLEARED_AT_ONCE > capacity)) {
+    if (SPK_UNLIKELY(handle.index_width == 0 ||
+                     handle.count + (size_t)CLEARED_AT_ONCE > capacity)) {
         return read_any_values(layout, list, out, capacity);
     }
     size_t cleared = 0;

@@ -1,4 +1,5 @@
-/* Lists of values, and what they belong to: frames with their monitors, nodes, and the extra list. */
+/* Lists of values, and what they belong to: frames with their monitors, nodes, and the extra list.
+ */
 #include "format/check_groups.h"
 #include "record/state.h"
 
@@ -6,7 +7,8 @@
 
 uint32_t spk_add_entry(spk_recorder *recorder, spk_value entry, uint32_t hash) {
     /* Only a new value needs checking, and few are new. */
-    const char *fault = spk_entry_root_kind(entry) == SPK_ROOT_PLAIN ? spk_check_value(entry) : NULL;
+    const char *fault =
+        spk_entry_root_kind(entry) == SPK_ROOT_PLAIN ? spk_check_value(entry) : NULL;
     uint32_t index = (uint32_t)recorder->draft.dictionary.count;
     if (fault) {
         spk_latch(recorder, SPK_ERROR_MISUSE, "%s", fault);
@@ -47,10 +49,11 @@ static SPK_COLD void refuse_values(spk_recorder *recorder, const char *function)
         return;
     }
     if (recorder->list_kind == SPK_NO_LIST) {
-        spk_latch(recorder, SPK_ERROR_MISUSE, "%s was called with no frame, node or extra list open",
-                  function);
+        spk_latch(recorder, SPK_ERROR_MISUSE,
+                  "%s was called with no frame, node or extra list open", function);
     } else {
-        spk_latch(recorder, SPK_ERROR_LIMIT, "a list passes the limit of %u values", SPK_MAX_VALUES);
+        spk_latch(recorder, SPK_ERROR_LIMIT, "a list passes the limit of %u values",
+                  SPK_MAX_VALUES);
     }
 }
 
@@ -225,7 +228,8 @@ void spk_begin_stack(spk_recorder *recorder) {
         recorder->call.local_count = recorder->list_count;
         recorder->list_limit = recorder->list_count + SPK_MAX_VALUES;
     } else {
-        spk_latch(recorder, SPK_ERROR_MISUSE, "%s was called with no frame's locals open", __func__);
+        spk_latch(recorder, SPK_ERROR_MISUSE, "%s was called with no frame's locals open",
+                  __func__);
     }
 }
 
@@ -234,7 +238,8 @@ static uint32_t intern_optional_value(spk_recorder *recorder, spk_value value) {
 }
 
 void spk_add_monitor(spk_recorder *recorder, spk_value owner, spk_value lock, bool eliminated) {
-    if (!recorder || (recorder->list_kind != SPK_IN_LOCALS && recorder->list_kind != SPK_IN_STACK)) {
+    if (!recorder ||
+        (recorder->list_kind != SPK_IN_LOCALS && recorder->list_kind != SPK_IN_STACK)) {
         spk_latch(recorder, SPK_ERROR_MISUSE, "%s was called with no frame open", __func__);
         return;
     }

@@ -29,8 +29,9 @@ SPK_INLINE bool is_same_group(const spk_groups *groups, const spk_group *a, cons
     if (a->size != b->size) {
         return false;
     }
-    return a->size <= 8 ? last_word(bytes + a->start, a->size) == last_word(bytes + b->start, a->size)
-                        : memcmp(bytes + a->start, bytes + b->start, a->size) == 0;
+    return a->size <= 8
+               ? last_word(bytes + a->start, a->size) == last_word(bytes + b->start, a->size)
+               : memcmp(bytes + a->start, bytes + b->start, a->size) == 0;
 }
 
 /* False if the stream has failed. */

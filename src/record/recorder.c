@@ -29,7 +29,8 @@ void spk_latch_memory(spk_recorder *recorder) {
 void spk_latch_out_of_order(spk_recorder *recorder, const char *function) {
     static const char *const phases[] = {"outside a site", "inside a site", "after spk_finish", ""};
     if (recorder) {
-        spk_latch(recorder, SPK_ERROR_MISUSE, "%s was called %s", function, phases[recorder->phase]);
+        spk_latch(recorder, SPK_ERROR_MISUSE, "%s was called %s", function,
+                  phases[recorder->phase]);
     }
 }
 
@@ -186,7 +187,8 @@ spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flag
     }
     spk_extent before = current_extent(recorder);
     if (SPK_UNLIKELY(before.sites == SPK_MAX_SITES)) {
-        spk_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites", SPK_MAX_SITES);
+        spk_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites",
+                  SPK_MAX_SITES);
         return SPK_NO_SITE;
     }
     if (!SPK_RESERVE(&recorder->allocator, recorder->draft.sites, (size_t)before.sites + 1)) {

@@ -1,0 +1,62 @@
+/* A unit as plain structs: the simple model that the recorder and the reader are held against.
+ * It needs libc alone, so that it also runs on the cross targets. */
+#ifndef SPK_TESTS_MODEL_H
+#define SPK_TESTS_MODEL_H
+
+#include <scopepack/reader.h>
+#include <scopepack/recorder.h>
+
+typedef struct model_list {
+    spk_value *values;
+    uint32_t count;
+} model_list;
+
+typedef struct model_frame {
+    uint32_t method, flags;
+    int32_t position;
+    model_list locals, stack;
+    spk_monitor *monitors;
+    uint32_t monitor_count;
+} model_frame;
+
+typedef struct model_node {
+    uint32_t op, tag;
+    model_list args;
+} model_node;
+
+typedef struct model_site {
+    int64_t pc;
+    uint32_t flags;
+    model_frame *frames; /* outermost first */
+    model_node *nodes;
+    spk_root *roots; /* in any order, repeats allowed */
+    uint32_t frame_count, node_count, root_count;
+    bool has_map;
+    model_list extra;
+} model_site;
+
+typedef struct model_unit {
+    uint32_t code_size, frame_size;
+    model_site *sites; /* as recorded */
+    uint32_t site_count;
+    union model_block *blocks;
+} model_unit;
+
+/* Zeroed memory that lives until model_free. */
+void *model_allocate(model_unit *unit, size_t count, size_t item_size);
+void model_free(model_unit *unit);
+
+/* Each seed picks a style too: tiny or long, tame or extreme, frames or GC maps alone. */
+model_unit model_generate(uint64_t seed);
+
+/* Records the unit without finishing it. With a `detours` seed other than 0 it also records sites
+ * and abandons them, and sets pcs late, none of which may change the blob. */
+void model_record(spk_recorder *recorder, const model_unit *unit, uint64_t detours);
+
+/* The place of each recorded site in the blob's order. The caller frees it. */
+uint32_t *model_site_numbers(const model_unit *unit);
+
+/* Reads all of the blob in every way. Returns the first difference from the model, or null. */
+const char *model_compare(const model_unit *unit, const void *blob, size_t size);
+
+#endif

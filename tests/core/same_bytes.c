@@ -1,0 +1,39 @@
+/* Records seeded random units, checks each against the model, and prints a digest of their blobs.
+ * Every machine must print the same line. */
+#include "core/model.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+int main(int argc, char **argv) {
+    uint64_t unit_count = argc > 1 ? strtoul(argv[1], NULL, 10) : 400;
+    uint64_t digest = 0;
+    uint64_t total = 0;
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    const char *fault = NULL;
+    uint64_t seed = 0;
+    while (seed < unit_count && !fault) {
+        model_unit unit = model_generate(++seed);
+        size_t size;
+        spk_recorder_reset(recorder);
+        model_record(recorder, &unit, seed % 2 * ~seed);
+        spk_finish(recorder, &size);
+        uint8_t *blob = calloc(size + 1, 1);
+        fault = spk_copy_blob(recorder, blob, size) == SPK_OK
+                    ? model_compare(&unit, blob, size)
+                    : spk_recorder_error(recorder)->message;
+        for (size_t i = 0; i < size; i++) {
+            digest = (digest ^ blob[i]) * 0x100000001b3U + 1;
+        }
+        total += size;
+        free(blob);
+        model_free(&unit);
+    }
+    if (fault) {
+        fprintf(stderr, "seed %" PRIu64 ": %s\n", seed, fault);
+    } else {
+        printf("%" PRIu64 " bytes, digest %016" PRIx64 "\n", total, digest);
+    }
+    spk_recorder_destroy(recorder);
+    return fault != NULL;
+}
