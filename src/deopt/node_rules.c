@@ -22,7 +22,7 @@ static bool datum_is_number(const spk_datum *datum) {
 
 static uint8_t datum_byte(const spk_datum *datum, size_t significance) {
     if (datum->form == SPK_DATUM_BITS) {
-        return significance < sizeof datum->bits ? (uint8_t)(datum->bits >> 8 * significance) : 0;
+        return (uint8_t)(significance < sizeof datum->bits ? datum->bits >> 8 * significance : 0);
     }
     const uint8_t *bytes = datum->bytes;
     return significance < datum->width ? bytes[spk_native_byte(datum->width, significance)] : 0;
