@@ -1,0 +1,34 @@
+/* The parts of the benchmark. Each adds its figures to a JSON object, from which the table and the
+ * chart are drawn. docs/benchmarks.md lists the keys. */
+#ifndef SPK_BENCH_PARTS_H
+#define SPK_BENCH_PARTS_H
+
+#include "timing.h"
+#include "workload.h"
+
+/* Exits if the two sides answer any read differently. False, after a warning, if the baseline's
+ * recorder does not reproduce HotSpot's bytes. */
+bool check_workload(const workload *work, json_t *results);
+
+typedef struct size_totals {
+    uint64_t units, sites, native_bytes, blob_bytes;
+} size_totals;
+
+void put_totals(const size_totals *totals, json_t *results);
+
+void measure_sizes(const workload *work, json_t *results);
+void measure_units_file(const char *path, json_t *results);
+void measure_recording(const workload *work, const timing_plan *plan, json_t *results);
+void measure_reads(const workload *work, const timing_plan *plan, json_t *results);
+void measure_deopt(const workload *work, const timing_plan *plan, json_t *results);
+
+/* On generated units, of up to `most_sites` sites. */
+json_t *measure_scale(uint32_t most_sites, const timing_plan *plan);
+
+/* In the order of the table. It ends with null. */
+extern const char *const timed_keys[];
+
+void print_tables(json_t *results);
+void draw_chart(json_t *results, FILE *file);
+
+#endif

@@ -1,0 +1,41 @@
+/* A capture in memory: its sites as IR, HotSpot's bytes and our blobs, unit by unit. */
+#ifndef SPK_BENCH_WORKLOAD_H
+#define SPK_BENCH_WORKLOAD_H
+
+#include "baseline.h"
+#include "support.h"
+
+typedef struct ir_unit {
+    spk_ir_span sites;
+    uint32_t code_size, frame_size;
+    uint32_t scopes_size, maps_size; /* as captured */
+} ir_unit;
+
+typedef struct workload {
+    const char *path;
+    spk_ir ir;
+    SPK_ARRAY(ir_unit) units;
+    uint64_t native_bytes;
+
+    /* Each side's units lie one after the other, as in a code cache. */
+    SPK_ARRAY(baseline_unit) captured;
+    SPK_ARRAY(uint8_t) captured_bytes;
+    spk_bytes *blobs;
+    SPK_ARRAY(uint8_t) blob_bytes;
+
+    size_t most_entries; /* no read of a site gives more */
+} workload;
+
+bool is_units_file(const char *path);
+
+void load_workload(workload *work, const char *path);
+void release_workload(workload *work);
+
+/* Resets the recorder and records the unit, up to but without spk_finish. */
+void record_unit(const workload *work, size_t index, spk_recorder *recorder);
+
+/* As baseline_finish. */
+size_t record_baseline_unit(const workload *work, size_t index, baseline_recorder *recorder,
+                            uint8_t *out, size_t capacity, baseline_unit *recorded);
+
+#endif
