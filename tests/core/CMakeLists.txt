@@ -1,5 +1,8 @@
-add_library(test-model STATIC model_generate.c model_record.c model_compare.c)
+add_library(test-model STATIC model_generate.c model_record.c model_compare.c read_everything.c)
 target_link_libraries(test-model PUBLIC test-support)
+
+find_package(Threads REQUIRED)
+spk_add_criterion_test(core test-model Threads::Threads)
 
 add_executable(same-bytes same_bytes.c)
 target_link_libraries(same-bytes PRIVATE test-model)

@@ -1,0 +1,60 @@
+/* Sharing groups when the hash is no help. */
+#include "record/groups.h"
+
+#include <criterion/criterion.h>
+
+static spk_allocator allocator;
+static spk_stream stream;
+static spk_groups groups;
+
+static void create_groups(void) {
+    allocator = spk_allocator_or_libc(NULL);
+    spk_stream_init(&stream, &allocator);
+    groups = (spk_groups){.stream = &stream};
+    cr_assert(spk_index_init(&groups.index, &allocator));
+}
+
+static void destroy_groups(void) {
+    spk_index_release(&groups.index, &allocator);
+    SPK_RELEASE_ARRAY(&allocator, groups.known);
+    spk_stream_release(&stream);
+}
+
+TestSuite(groups, .init = create_groups, .fini = destroy_groups, .timeout = 120);
+
+/* Shares a group of two words, and checks the bytes at the offset that it gets. */
+static uint32_t share_words(uint64_t first, uint64_t second) {
+    size_t start = spk_stream_start_group(&stream);
+    spk_stream_write_bits(&stream, first, 64);
+    spk_stream_write_bits(&stream, second, 64);
+    uint32_t offset = spk_share_group(&groups, start, 0);
+    const uint8_t *bytes = spk_stream_data(&stream) + offset - 1;
+    if (spk_load_le64(bytes) != first || spk_load_le64(bytes + 8) != second) {
+        cr_assert_fail("a group was shared with different bytes");
+    }
+    return offset;
+}
+
+/* The second word cancels the first in the hash's state. */
+static uint32_t share_with_one_hash(uint64_t first) {
+    return share_words(first, spk_hash_word(groups.seed, first));
+}
+
+Test(groups, many_with_one_prefix_are_each_found_again) {
+    enum { COUNT = 100000 };
+    for (uint64_t i = 0; i < 2 * (uint64_t)COUNT; i++) {
+        share_words(0x0123456789abcdef, i % COUNT << 40);
+    }
+    cr_assert_eq(spk_stream_data_size(&stream), (size_t)COUNT * 16);
+}
+
+Test(groups, many_with_one_hash_are_told_apart_in_a_bounded_search) {
+    enum { COUNT = 100000 };
+    uint32_t oldest = share_with_one_hash(0);
+    for (uint64_t i = 1; i < COUNT; i++) {
+        share_with_one_hash(i);
+    }
+    cr_assert_eq(groups.index.links.items[0].hash, groups.index.links.items[COUNT - 1].hash);
+    cr_assert_eq(share_with_one_hash(COUNT - 10), (COUNT - 10) * 16 + 1);
+    cr_assert_neq(share_with_one_hash(0), oldest, "the search went through the whole chain");
+}

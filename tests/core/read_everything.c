@@ -1,0 +1,133 @@
+#include "core/read_everything.h"
+
+#include "format/annex.h"
+#include "format/dictionary.h"
+
+enum { ROOM = 48, MOST_SITES = 200, MOST_WORK = 200000 };
+
+typedef struct reading {
+    spk_unit unit;
+    uint64_t digest;
+    size_t work;
+    const char *broken;
+} reading;
+
+#define PROMISE(r, condition) ((r)->broken = (r)->broken || (condition) ? (r)->broken : #condition)
+
+static void absorb(reading *r, uint64_t word) {
+    r->digest = (r->digest ^ word) * 0x100000001b3U + 1;
+    r->work++;
+}
+
+static void absorb_value(reading *r, spk_value value) {
+    PROMISE(r, (spk_head_of(value) | value.bits) == 0 || !spk_check_value(value));
+    absorb(r, spk_head_of(value) + value.bits);
+}
+
+static void read_list(reading *r, const spk_list *list, uint32_t local_count) {
+    spk_value values[ROOM];
+    spk_live_value live[ROOM];
+    PROMISE(r, local_count <= SPK_MAX_VALUES && list->count - local_count <= SPK_MAX_VALUES);
+    PROMISE(r, spk_read_values(&r->unit, list, values, ROOM) == list->count);
+    size_t live_count = spk_read_live_values(&r->unit, list, live, ROOM);
+    size_t seen = 0;
+    for (uint32_t i = 0; i < SPK_MIN(list->count, ROOM); i++) {
+        absorb_value(r, values[i]);
+        if (values[i].kind != SPK_DEAD) {
+            PROMISE(r, seen < live_count && live[seen].index == i);
+            seen++;
+        }
+    }
+    PROMISE(r, live_count <= list->count);
+    absorb_value(r, spk_read_value(&r->unit, list, list->count / 2));
+    r->work += live_count + list->count / 32;
+}
+
+static void read_frames(reading *r, uint32_t site) {
+    spk_call chain[ROOM];
+    spk_frame frames[ROOM];
+    spk_monitor monitors[ROOM];
+    size_t count = spk_read_frames(&r->unit, site, frames, ROOM);
+    PROMISE(r, spk_read_chain(&r->unit, site, chain, ROOM) == count);
+    PROMISE(r, count <= SPK_MAX_FRAMES);
+    r->work += count;
+    for (size_t i = 0; i < SPK_MIN(count, ROOM) && r->work < MOST_WORK; i++) {
+        PROMISE(r, chain[i].method == frames[i].method && chain[i].position == frames[i].position);
+        absorb(r, frames[i].method + (uint32_t)frames[i].position + frames[i].flags);
+        read_list(r, &frames[i].values, frames[i].local_count);
+        size_t monitor_count = spk_read_monitors(&r->unit, &frames[i], monitors, ROOM);
+        PROMISE(r, monitor_count <= SPK_MAX_VALUES);
+        for (size_t j = 0; j < SPK_MIN(monitor_count, ROOM); j++) {
+            absorb_value(r, monitors[j].owner);
+            absorb_value(r, monitors[j].lock);
+        }
+    }
+}
+
+static void read_roots(reading *r, uint32_t site) {
+    spk_root roots[ROOM];
+    uint64_t cursor = 0;
+    size_t total = 0;
+    bool may_be_derived = true;
+    for (size_t count = ROOM; count == ROOM && r->work < MOST_WORK; total += count) {
+        count = spk_read_roots(&r->unit, site, &cursor, roots, ROOM);
+        for (size_t i = 0; i < count; i++) {
+            const spk_root *root = &roots[i];
+            PROMISE(r, spk_is_place(root->place) && root->kind <= SPK_ROOT_SAVED);
+            PROMISE(r, !root->kind || !spk_check_pair(root->kind, root->place, root->other));
+            PROMISE(r, root->kind != SPK_ROOT_DERIVED || may_be_derived);
+            may_be_derived = root->kind == SPK_ROOT_DERIVED;
+            absorb_value(r, root->place);
+            absorb_value(r, root->other);
+        }
+    }
+    PROMISE(r, total <= SPK_MAX_ROOTS && (total == 0 || spk_site_has_map(&r->unit, site)));
+}
+
+static void read_annex(reading *r, uint32_t site) {
+    spk_list extra = spk_site_extra(&r->unit, site);
+    uint32_t count = spk_node_count(&r->unit, site);
+    spk_node node = {0};
+    read_list(r, &extra, 0);
+    PROMISE(r, count <= SPK_MAX_NODES);
+    for (uint32_t i = 0; i < count && r->work < MOST_WORK; i++) {
+        PROMISE(r, spk_read_node(&r->unit, site, i, &node));
+        PROMISE(r, node.op <= UINT8_MAX && !spk_check_node(node.op, node.args.count));
+        absorb(r, node.op + node.tag);
+        read_list(r, &node.args, 0);
+    }
+}
+
+const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
+    reading state = {0};
+    reading *r = &state;
+    spk_section sections[ROOM];
+    uint64_t bits = 0;
+    PROMISE(r, spk_open(&r->unit, blob, size) == SPK_OK);
+    for (size_t i = spk_read_sections(&r->unit, sections, ROOM); i > 0; i--) {
+        PROMISE(r, sections[i - 1].bits <= (uint64_t)size * 8);
+        bits += sections[i - 1].bits;
+    }
+    PROMISE(r, bits == (uint64_t)size * 8);
+    absorb(r, spk_code_size(&r->unit) + spk_frame_size(&r->unit));
+    int64_t last_pc = SPK_NO_PC;
+    uint32_t first_at_pc = 0;
+    uint32_t count = SPK_MIN(spk_site_count(&r->unit), MOST_SITES);
+    for (uint32_t site = 0; site < count && r->work < MOST_WORK; site++) {
+        int64_t pc = spk_site_pc(&r->unit, site);
+        PROMISE(r, pc >= last_pc && pc <= UINT32_MAX);
+        first_at_pc = pc == last_pc ? first_at_pc : site;
+        last_pc = pc;
+        if (pc != SPK_NO_PC) {
+            PROMISE(r, spk_find_site(&r->unit, (uint32_t)pc) == first_at_pc);
+            PROMISE(r, spk_find_site_at_or_after(&r->unit, (uint32_t)pc) == first_at_pc);
+            PROMISE(r, spk_find_site_at_or_before(&r->unit, (uint32_t)pc) == first_at_pc);
+        }
+        absorb(r, (uint64_t)pc + spk_site_flags(&r->unit, site));
+        read_frames(r, site);
+        read_roots(r, site);
+        read_annex(r, site);
+    }
+    *digest = r->digest;
+    return r->broken;
+}

@@ -1,0 +1,183 @@
+/* The reader on bad bytes, next to a guard page, in a signal handler and on many threads. */
+#include "core/blobs.h"
+#include "core/read_everything.h"
+#include "format/layout.h"
+#include "support/support.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+
+enum { FENCE = 1 << 16 }; /* a multiple of any page size */
+
+/* FENCE bytes between two regions that fault. */
+static uint8_t *map_fenced(void) {
+    uint8_t *all = mmap(NULL, (size_t)3 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert_neq(all, MAP_FAILED);
+    cr_assert_eq(mprotect(all + FENCE, FENCE, PROT_READ | PROT_WRITE), 0);
+    return all + FENCE;
+}
+
+/* Either verification names a fault, or every read keeps its promises. */
+static bool is_accepted(const uint8_t *bytes, size_t size) {
+    spk_error error = {0};
+    uint64_t digest;
+    spk_status status = spk_verify(bytes, size, NULL, &error);
+    const char *broken = status == SPK_OK ? read_everything(bytes, size, &digest) : NULL;
+    if (broken || (status != SPK_OK && (error.status != status || !error.message[0]))) {
+        cr_assert_fail("%s", broken ? broken : "a refusal names no cause");
+    }
+    return status == SPK_OK;
+}
+
+Test(safety, no_read_leaves_a_blob_of_any_length_or_alignment) {
+    uint8_t *room = map_fenced();
+    unsigned alignments = 0;
+    for (uint64_t seed = 1; seed <= 300; seed++) {
+        blob whole = random_blob(seed);
+        for (size_t size = 0; whole.size < 600 && size <= whole.size; size++) {
+            bool at_end = is_accepted(memcpy(room + FENCE - size, whole.bytes, size), size);
+            bool at_start = is_accepted(memcpy(room, whole.bytes, size), size);
+            if (at_end != at_start || at_end != (size == whole.size)) {
+                cr_assert_fail("seed %d, cut to %zu of %zu bytes", (int)seed, size, whole.size);
+            }
+            alignments |= (unsigned)at_end << size % 8;
+        }
+        free(whole.bytes);
+    }
+    cr_assert_eq(alignments, 0xff);
+}
+
+Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe) {
+    uint8_t *room = map_fenced();
+    size_t counts[2] = {0};
+    for (uint64_t seed = 1; seed <= 400; seed++) {
+        blob whole = random_blob(seed);
+        uint64_t state = seed;
+        /* Every bit of a small blob, and a sample of a larger one's. */
+        for (uint32_t i = 0; whole.size < 4000 && i < SPK_MIN(whole.size * 8, 400); i++) {
+            uint32_t bit = whole.size <= 50 ? i : random_below(&state, (uint32_t)whole.size * 8);
+            uint8_t *copy = memcpy(room + FENCE - whole.size, whole.bytes, whole.size);
+            copy[bit / 8] ^= (uint8_t)(1U << bit % 8);
+            counts[is_accepted(copy, whole.size)]++;
+        }
+        free(whole.bytes);
+    }
+    cr_assert(counts[false] > 1000 && counts[true] > 1000);
+}
+
+Test(safety, what_cannot_be_opened_reads_as_a_unit_with_no_sites) {
+    const uint8_t later[] = {SPK_FORMAT_VERSION + 1, 0, 0, 0};
+    spk_unit unit;
+    spk_error error;
+    cr_assert_eq(spk_open(&unit, NULL, 0), SPK_ERROR_BAD_INPUT);
+    cr_assert_eq(spk_open(&unit, later, (size_t)SPK_MAX_BLOB_SIZE + 1), SPK_ERROR_BAD_INPUT);
+    cr_assert_eq(spk_open(&unit, later, sizeof later), SPK_ERROR_UNSUPPORTED);
+    cr_assert_eq(spk_site_count(&unit) + spk_code_size(&unit), 0);
+    cr_assert_eq(spk_find_site(&unit, 0), SPK_NO_SITE);
+    cr_assert_eq(spk_find_site_at_or_before(&unit, 9), SPK_NO_SITE);
+    cr_assert_eq(spk_verify(later, sizeof later, NULL, &error), SPK_ERROR_UNSUPPORTED);
+    cr_assert_not_null(strstr(error.message, "later format"));
+}
+
+Test(safety, a_small_blob_that_claims_millions_of_sites_needs_little_memory) {
+    uint8_t bytes[64] = {0};
+    spk_bit_writer writer = {bytes, 0, 0};
+    spk_layout layout = {.site_count = SPK_MAX_SITES,
+                         .no_pc_count = SPK_MAX_SITES,
+                         .tag_width = SPK_LEAST_TAG_WIDTH};
+    size_t size = (size_t)(spk_put_header(bytes, &layout, &writer) + 7) / 8;
+    test_heap heap = {0};
+    spk_allocator allocator = test_allocator(&heap);
+    cr_assert_eq(spk_verify(bytes, size, &allocator, NULL), SPK_OK);
+    cr_assert_lt(heap.peak_bytes, 64);
+    layout.call_count = layout.dictionary_count = layout.stream_size = 1U << 30;
+    writer = (spk_bit_writer){bytes, 0, 0};
+    spk_put_header(bytes, &layout, &writer);
+    cr_assert_eq(spk_verify(bytes, sizeof bytes, &allocator, NULL), SPK_ERROR_BAD_INPUT);
+    cr_assert_lt(heap.peak_bytes, 64);
+}
+
+/* ---- Many readers at once, of a read-only mapping ---- */
+
+static const uint8_t *mapped;
+static size_t mapped_size;
+static uint64_t right_digest;
+static spk_unit shared_unit;
+static volatile sig_atomic_t samples, wrong_samples;
+
+static void map_read_only(void) {
+    blob source = {0};
+    for (uint64_t seed = 1; source.size < 2000 || source.size > 4000; seed++) {
+        free(source.bytes);
+        source = random_blob(seed);
+    }
+    uint8_t *room = map_fenced();
+    mapped_size = source.size;
+    mapped = memcpy(room + FENCE - source.size, source.bytes, source.size);
+    cr_assert_eq(mprotect(room, FENCE, PROT_READ), 0);
+    cr_assert_null(read_everything(source.bytes, source.size, &right_digest));
+    cr_assert_eq(spk_open(&shared_unit, mapped, mapped_size), SPK_OK);
+    free(source.bytes);
+}
+
+static bool reads_right(void) {
+    uint64_t digest;
+    uint32_t last = spk_site_count(&shared_unit) - 1;
+    return !read_everything(mapped, mapped_size, &digest) && digest == right_digest &&
+           spk_read_chain(&shared_unit, last, NULL, 0) ==
+               spk_read_frames(&shared_unit, last, NULL, 0);
+}
+
+static void take_sample(int signal) {
+    (void)signal;
+    wrong_samples += !reads_right();
+    samples++;
+}
+
+Test(safety, reads_work_in_a_sigprof_handler_that_interrupts_malloc_and_other_reads,
+     .init = map_read_only, .timeout = 120) {
+    struct sigaction action = {.sa_handler = take_sample, .sa_flags = SA_RESTART};
+    struct itimerval often = {{0, 10000}, {0, 10000}};
+    cr_assert_eq(sigaction(SIGPROF, &action, NULL), 0);
+    cr_assert_eq(setitimer(ITIMER_PROF, &often, NULL), 0);
+    bool is_right = true;
+    for (uint64_t seed = 0; samples < 30; seed++) {
+        model_unit busywork = model_generate(seed);
+        is_right &= reads_right();
+        model_free(&busywork);
+    }
+    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+    cr_assert(is_right);
+    cr_assert_eq(wrong_samples, 0);
+}
+
+/* Each thread records too, which would race on any state outside its own recorder. */
+static void *read_and_record(void *result) {
+    bool is_right = true;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        model_unit unit = model_generate(seed);
+        spk_recorder *recorder = spk_recorder_create(NULL);
+        model_record(recorder, &unit, 0);
+        is_right &= spk_finish(recorder, NULL) == SPK_OK && reads_right();
+        spk_recorder_destroy(recorder);
+        model_free(&unit);
+    }
+    *(bool *)result = is_right;
+    return NULL;
+}
+
+Test(safety, many_threads_share_one_blob_and_one_opened_unit, .init = map_read_only) {
+    enum { THREADS = 8 };
+    pthread_t threads[THREADS];
+    bool is_right[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        cr_assert_eq(pthread_create(&threads[i], NULL, read_and_record, &is_right[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+        cr_assert(is_right[i]);
+    }
+}
