@@ -1,11 +1,22 @@
 cmake_minimum_required(VERSION 3.16)
 file(STRINGS include/scopepack/base.h version_line REGEX "define SPK_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
-project(scopepack VERSION ${version} LANGUAGES C)
+project(scopepack VERSION ${version} LANGUAGES C
+        DESCRIPTION "Bit-packed safepoint debug info for JIT compilers")
 
+# Inside another project, the default is the static core and nothing else.
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
-option(SCOPEPACK_TOOLS "Build the tools library, programs, examples and tests" ${top_level})
+if(top_level)
+  set(tools_default AUTO)
+else()
+  set(tools_default OFF)
+endif()
+set(SCOPEPACK_TOOLS ${tools_default} CACHE STRING
+    "Build the tools library, programs, examples and tests: ON, OFF, or AUTO if their libraries are found")
+option(SCOPEPACK_SHARED "Build shared libraries beside the static ones" ${top_level})
+option(SCOPEPACK_INSTALL "Add the rules to install and package" ${top_level})
 option(SCOPEPACK_WERROR "Make warnings errors" OFF)
+option(SCOPEPACK_COVERAGE "Count the lines and branches of the core that run" OFF)
 option(SCOPEPACK_FUZZ "Link the fuzz targets with libFuzzer (clang), and sanitize" OFF)
 set(SCOPEPACK_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
@@ -20,6 +31,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+include(GNUInstallDirs)
+include(cmake/functions.cmake)
+
+if(CMAKE_C_COMPILER_ID MATCHES "GNU")
+  # Otherwise position-independent code never inlines one public function into another.
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fno-semantic-interposition>)
+endif()
 if(SCOPEPACK_FUZZ)
   set(SCOPEPACK_SANITIZE address,undefined)
   add_compile_options(-fsanitize=fuzzer-no-link)
@@ -28,64 +46,62 @@ if(SCOPEPACK_SANITIZE)
   add_compile_options(-g -fsanitize=${SCOPEPACK_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${SCOPEPACK_SANITIZE})
 endif()
+if(SCOPEPACK_SANITIZE OR SCOPEPACK_COVERAGE)
+  set(SCOPEPACK_SHARED OFF)
+  set(SCOPEPACK_INSTALL OFF)
+elseif(WIN32)
+  set(SCOPEPACK_SHARED OFF) # the headers mark nothing for export from a DLL
+endif()
 
-function(spk_add_warnings target)
-  if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion
-                           $<$<BOOL:${SCOPEPACK_WERROR}>:-Werror>)
-  endif()
-endfunction()
-
-# Replaces the malloc of a program, except under the sanitizers, which cannot see into mimalloc.
-function(spk_use_mimalloc program)
-  if(NOT SCOPEPACK_SANITIZE)
-    target_link_libraries(${program} PRIVATE mimalloc)
-  endif()
-endfunction()
-
-# Sets `variable` to the C files in the given folders of src/.
-function(spk_sources variable)
-  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
-
-# Adds each folder that matches a pattern and has a CMakeLists.txt.
-function(spk_add_subdirectories)
-  foreach(pattern ${ARGN})
-    file(GLOB lists CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
-    foreach(list ${lists})
-      get_filename_component(folder ${list} DIRECTORY)
-      add_subdirectory(${folder})
-    endforeach()
-  endforeach()
-endfunction()
+# ---- The core: libc only ----
 
 spk_sources(core_sources base stream format record read deopt stackmaps)
-add_library(scopepack STATIC ${core_sources})
-target_include_directories(scopepack PUBLIC include PRIVATE src)
-spk_add_warnings(scopepack)
-
-if(NOT SCOPEPACK_TOOLS)
-  return()
+spk_add_library(scopepack scopepack ${core_sources})
+if(SCOPEPACK_COVERAGE)
+  target_compile_options(scopepack-objects PRIVATE --coverage -fprofile-update=atomic)
+  add_link_options(--coverage)
 endif()
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(TOOLS_DEPS REQUIRED IMPORTED_TARGET jansson zlib libmd libelf)
-find_package(mimalloc 2.0 CONFIG REQUIRED)
-
-add_library(scopepack-mimalloc STATIC src/mimalloc/allocator.c)
-target_link_libraries(scopepack-mimalloc PUBLIC scopepack mimalloc)
-spk_add_warnings(scopepack-mimalloc)
-
-spk_sources(tools_sources io archive text hotspot elf profile coverage)
-if(tools_sources)
-  add_library(scopepack-tools STATIC ${tools_sources})
-  target_include_directories(scopepack-tools PRIVATE src)
-  target_compile_definitions(scopepack-tools PRIVATE _GNU_SOURCE)
-  target_link_libraries(scopepack-tools PUBLIC scopepack PkgConfig::TOOLS_DEPS)
-  spk_add_warnings(scopepack-tools)
+if(top_level OR SCOPEPACK_INSTALL)
+  set(single_file ${PROJECT_BINARY_DIR}/single/scopepack.c ${PROJECT_BINARY_DIR}/single/scopepack.h)
+  file(GLOB headers CONFIGURE_DEPENDS include/scopepack/*.h src/*/*.h)
+  add_custom_command(OUTPUT ${single_file} VERBATIM
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${core_sources}" -DVERSION=${PROJECT_VERSION}
+            -DOUTPUT=${PROJECT_BINARY_DIR}/single -P ${PROJECT_SOURCE_DIR}/cmake/single-file.cmake
+    DEPENDS ${core_sources} ${headers} cmake/single-file.cmake)
+  add_custom_target(scopepack-single-file ALL DEPENDS ${single_file})
 endif()
 
-enable_testing()
-spk_add_subdirectories(src/* bench examples/* tests)
+# ---- The tools, programs, examples and tests ----
+
+set(tools_modules jansson zlib libmd libelf)
+include(cmake/dependencies.cmake)
+if(with_tools)
+  spk_sources(tools_sources io archive text hotspot elf profile coverage)
+  spk_add_library(scopepack-tools tools ${tools_sources})
+  target_compile_definitions(scopepack-tools-objects PRIVATE _GNU_SOURCE)
+  target_link_libraries(scopepack-tools-objects PRIVATE PkgConfig::TOOLS_DEPS)
+  target_link_libraries(scopepack-tools PUBLIC scopepack $<BUILD_INTERFACE:PkgConfig::TOOLS_DEPS>)
+  if(SCOPEPACK_SHARED)
+    # The shared core hides its helpers for errors and memory, so those come from the static one.
+    target_link_libraries(scopepack-tools-shared PUBLIC scopepack-shared
+                          PRIVATE scopepack PkgConfig::TOOLS_DEPS)
+    target_link_options(scopepack-tools-shared PRIVATE LINKER:--exclude-libs,ALL)
+    set_target_properties(scopepack-tools-shared PROPERTIES INSTALL_RPATH $ORIGIN)
+  endif()
+
+  add_library(scopepack-mimalloc STATIC src/mimalloc/allocator.c)
+  spk_publish(scopepack-mimalloc mimalloc)
+  target_link_libraries(scopepack-mimalloc PUBLIC scopepack mimalloc)
+  spk_add_warnings(scopepack-mimalloc)
+
+  enable_testing()
+  spk_add_subdirectories(src/*)
+  if(top_level)
+    spk_add_subdirectories(bench examples/* tests)
+  endif()
+endif()
+
+if(SCOPEPACK_INSTALL)
+  include(cmake/install.cmake)
+endif()

@@ -1,0 +1,52 @@
+#include "cli/report.h"
+#include "cli/units.h"
+#include "text/decoder.h"
+
+#include <inttypes.h>
+
+static bool check_sites(const cli_unit *unit) {
+    spk_decoder decoder;
+    spk_decoder_start(&decoder, &unit->unit, NULL);
+    uint32_t site = 0;
+    while (site < spk_site_count(&unit->unit) && spk_check_nodes(&decoder, site)) {
+        site++;
+    }
+    spk_error error;
+    return spk_decoder_end(&decoder, &error) == SPK_OK || cli_report_unit(unit, &error) == CLI_DONE;
+}
+
+static int verify(const cli_arguments *arguments, const cli_archive *archive) {
+    (void)arguments;
+    size_t count = spk_archive_unit_count(archive->archive), damaged = 0;
+    uint64_t sites = 0;
+    for (size_t i = 0; i < count; i++) {
+        cli_progress(archive->path, i, count);
+        cli_unit unit;
+        if (cli_load_unit(archive, i, &unit) && check_sites(&unit)) {
+            sites += spk_site_count(&unit.unit);
+        } else {
+            damaged++;
+        }
+    }
+    if (damaged > 0) {
+        return cli_fail(archive->path, "%zu of %zu units failed", damaged, count);
+    }
+    cli_progress_clear();
+    printf("ok: %zu unit%s, %" PRIu64 " site%s\n", count, count == 1 ? "" : "s", sites,
+           sites == 1 ? "" : "s");
+    return CLI_DONE;
+}
+
+static int run(const cli_arguments *arguments) {
+    return cli_with_archive(arguments, verify);
+}
+
+const cli_command cli_verify = {
+    .name = "verify",
+    .usage = "FILE",
+    .summary = "Check an archive's checksums and every blob",
+    .details = "It names each unit that is damaged, and then exits with status 1.\n",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

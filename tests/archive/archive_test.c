@@ -1,0 +1,198 @@
+#include "archive/layout.h"
+#include "support/support.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { UNITS = 20 };
+
+static const spk_method methods[] = {{9, {"nine", 4}}, {2, {"t\0o", 3}}, {UINT32_MAX, {"", 0}}};
+
+static const spk_unit_info full_info = {
+    .struct_size = sizeof full_info,
+    .present = SPK_HAS_NAME | SPK_HAS_NATIVE_SIZE | SPK_HAS_CODE_ADDRESS | SPK_HAS_LOAD_TIME,
+    .name = {"a\0b", 3},
+    .methods = methods,
+    .method_count = 3,
+    .code_address = UINT64_MAX,
+    .load_time = 5,
+    .unload_time = 99, /* not present, so not kept */
+};
+
+/* Unit i has a site at pc i. The even ones have names, and unit 1 is given an unload time. */
+static spk_status write_sample(test_output *output, const spk_allocator *allocator) {
+    spk_writer sink = test_writer(output);
+    spk_archive_writer *writer = spk_archive_writer_create(&sink, allocator);
+    spk_recorder *recorder = spk_recorder_create(allocator);
+    spk_status status = writer ? SPK_OK : SPK_ERROR_MEMORY;
+    for (int i = 0; i < UNITS && status == SPK_OK; i++) {
+        spk_begin_site(recorder, i, 0);
+        spk_end_site(recorder);
+        status = spk_archive_add_recorded(writer, i % 2 ? NULL : &full_info, recorder, NULL);
+    }
+    if (status == SPK_OK) {
+        cr_assert_eq(spk_archive_set_unload_time(writer, 1, 77), SPK_OK);
+        status = spk_archive_finish(writer, NULL);
+    }
+    spk_recorder_destroy(recorder);
+    spk_archive_writer_destroy(writer);
+    return status;
+}
+
+static test_output sample(void) {
+    test_output output = {0};
+    cr_assert_eq(write_sample(&output, NULL), SPK_OK);
+    return output;
+}
+
+static spk_status read_all(const void *data, size_t size, const spk_allocator *allocator) {
+    spk_archive *archive;
+    spk_status status = spk_archive_open(&archive, data, size, allocator, NULL);
+    for (size_t i = 0; status == SPK_OK && i < spk_archive_unit_count(archive); i++) {
+        spk_unit_info info = {.struct_size = sizeof info};
+        spk_bytes blob;
+        status = spk_archive_info(archive, i, &info, NULL);
+        status = status == SPK_OK ? spk_archive_blob(archive, i, &blob, NULL) : status;
+    }
+    spk_archive_close(archive);
+    return status;
+}
+
+Test(archive, gives_back_names_numbers_and_blobs) {
+    test_output file = sample();
+    spk_archive *archive;
+    cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_unit_count(archive), UNITS);
+
+    spk_unit_info info = {.struct_size = sizeof info};
+    cr_assert_eq(spk_archive_info(archive, 0, &info, NULL), SPK_OK);
+    cr_assert_eq(info.present, full_info.present);
+    cr_assert(info.name.size == 3 && memcmp(info.name.data, "a\0b", 3) == 0);
+    cr_assert(info.code_address == UINT64_MAX && info.load_time == 5 && info.unload_time == 0);
+    cr_assert_arr_eq(spk_find_method(&info, 2)->name.data, "t\0o", 3);
+    cr_assert_eq(spk_find_method(&info, UINT32_MAX)->name.size, 0);
+    cr_assert_null(spk_find_method(&info, 3));
+
+    cr_assert_eq(spk_archive_info(archive, 1, &info, NULL), SPK_OK);
+    cr_assert(info.present == SPK_HAS_UNLOAD_TIME && info.unload_time == 77);
+    cr_assert_null(spk_find_method(&info, 2));
+
+    spk_bytes blob;
+    spk_unit unit;
+    cr_assert_eq(spk_archive_blob(archive, 7, &blob, NULL), SPK_OK);
+    cr_assert_eq(spk_open(&unit, blob.data, blob.size), SPK_OK);
+    cr_assert_eq(spk_site_pc(&unit, 0), 7);
+    cr_assert_eq(spk_archive_blob(archive, UNITS, &blob, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_archive_info(archive, UNITS, &info, NULL), SPK_ERROR_UNAVAILABLE);
+    spk_archive_close(archive);
+    free(file.data);
+}
+
+Test(archive, fills_no_more_of_an_older_callers_struct_than_it_has) {
+    test_output file = sample();
+    spk_archive *archive;
+    cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
+    spk_unit_info info = {.struct_size = offsetof(spk_unit_info, load_time), .load_time = 1234};
+    cr_assert_eq(spk_archive_info(archive, 0, &info, NULL), SPK_OK);
+    cr_assert(info.code_address == UINT64_MAX && info.load_time == 1234);
+    info.struct_size = 0;
+    cr_assert_eq(spk_archive_info(archive, 0, &info, NULL), SPK_ERROR_MISUSE);
+    spk_archive_close(archive);
+    free(file.data);
+}
+
+Test(archive, notices_a_change_to_any_byte_and_any_other_length) {
+    test_output file = sample();
+    for (size_t i = 0; i < file.size; i++) {
+        uint8_t *byte = (uint8_t *)file.data + i, flip = (uint8_t)(1 << i % 8);
+        *byte ^= flip;
+        cr_assert_eq(read_all(file.data, file.size, NULL), SPK_ERROR_BAD_INPUT, "byte %zu", i);
+        *byte ^= flip;
+        cr_assert_eq(read_all(file.data, i, NULL), SPK_ERROR_BAD_INPUT, "size %zu", i);
+    }
+    cr_assert_eq(read_all(file.data, file.size + 1, NULL), SPK_ERROR_BAD_INPUT);
+    cr_assert_eq(read_all(file.data, file.size, NULL), SPK_OK);
+    free(file.data);
+}
+
+Test(archive, reads_one_unit_while_all_the_others_are_wiped) {
+    test_output file = sample();
+    const index_entry *last = (index_entry *)(file.data + file.size - sizeof(archive_trailer)) - 1;
+    memset(file.data + sizeof(archive_header), 0, from_le64(last->offset) - sizeof(archive_header));
+    spk_archive *archive;
+    spk_bytes blob;
+    cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_blob(archive, UNITS - 1, &blob, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_blob(archive, 0, &blob, NULL), SPK_ERROR_BAD_INPUT);
+    spk_archive_close(archive);
+    free(file.data);
+}
+
+Test(archive, tells_a_later_version_from_damage) {
+    test_output file = sample();
+    archive_header *header = (archive_header *)file.data;
+    header->version = to_le32(ARCHIVE_VERSION + 1);
+    header->checksum = to_le32(checksum(0, header, offsetof(archive_header, checksum)));
+    cr_assert_eq(read_all(file.data, file.size, NULL), SPK_ERROR_UNSUPPORTED);
+    free(file.data);
+}
+
+Test(archive, verifies_a_blob_whose_checksum_is_right) {
+    test_output file = {0};
+    spk_writer sink = test_writer(&file);
+    spk_archive_writer *writer = spk_archive_writer_create(&sink, NULL);
+    cr_assert_eq(spk_archive_add(writer, NULL, (spk_bytes){"no blob", 7}, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_finish(writer, NULL), SPK_OK);
+    cr_assert_neq(read_all(file.data, file.size, NULL), SPK_OK);
+    spk_archive_writer_destroy(writer);
+    free(file.data);
+}
+
+Test(archive, leaves_out_a_refused_unit_and_goes_on) {
+    test_output file = {0};
+    spk_writer sink = test_writer(&file);
+    spk_archive_writer *writer = spk_archive_writer_create(&sink, NULL);
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    spk_method twice[] = {methods[0], methods[0]};
+    spk_unit_info info = {.struct_size = sizeof info, .methods = twice, .method_count = 2};
+    spk_error error;
+    cr_assert_eq(spk_archive_add_recorded(writer, &info, recorder, &error), SPK_ERROR_MISUSE);
+    cr_assert_str_eq(error.message, "method 9 is named twice");
+    spk_end_site(recorder);
+    cr_assert_eq(spk_archive_add_recorded(writer, NULL, recorder, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_archive_set_unload_time(writer, 0, 1), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_archive_add_recorded(writer, NULL, recorder, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_finish(writer, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_add_recorded(writer, NULL, recorder, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(read_all(file.data, file.size, NULL), SPK_OK);
+    spk_recorder_destroy(recorder);
+    spk_archive_writer_destroy(writer);
+    free(file.data);
+}
+
+Test(archive, survives_each_failed_allocation) {
+    size_t n = 1;
+    for (;; n++) {
+        test_heap heap = {.fail_at = n};
+        spk_allocator allocator = test_allocator(&heap);
+        test_output file = {0};
+        spk_status status = write_sample(&file, &allocator);
+        status = status == SPK_OK ? read_all(file.data, file.size, &allocator) : status;
+        free(file.data);
+        cr_assert_eq(heap.live_bytes, 0);
+        cr_assert_eq(status, heap.allocations < n ? SPK_OK : SPK_ERROR_MEMORY, "at %zu", n);
+        if (status == SPK_OK) {
+            break;
+        }
+    }
+    cr_log_info("%zu allocations failed", n - 1);
+}
+
+Test(archive, survives_each_failed_write) {
+    for (size_t n = 1; n <= UNITS + 1; n++) {
+        test_output file = {.fail_at = n};
+        cr_assert_eq(write_sample(&file, NULL), SPK_ERROR_IO);
+        free(file.data);
+    }
+}

@@ -1,0 +1,9 @@
+foreach(name round_trip commands output golden)
+  spk_add_script_test(cli-${name} ${name}.sh)
+endforeach()
+
+# The sanitizers cannot start under a cap on memory, and are slow on large files.
+if(NOT SCOPEPACK_SANITIZE)
+  spk_add_script_test(cli-limits limits.sh)
+  spk_add_script_test(cli-workloads workloads.sh)
+endif()

@@ -1,0 +1,5 @@
+if(SCOPEPACK_INSTALL AND SCOPEPACK_SHARED)
+  foreach(name installed embedded packages)
+    spk_add_script_test(install-${name} ${name}.sh)
+  endforeach()
+endif()

@@ -1,0 +1,25 @@
+# A user's project. The tests copy it out of the checkout, and add the README's example.c.
+cmake_minimum_required(VERSION 3.16)
+project(consumer C)
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(scopepack GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(scopepack)
+else()
+  find_package(scopepack REQUIRED COMPONENTS ${COMPONENTS})
+  add_executable(example-shared example.c)
+  target_link_libraries(example-shared PRIVATE scopepack::scopepack_shared)
+endif()
+
+add_executable(example example.c)
+target_link_libraries(example PRIVATE scopepack::scopepack)
+
+if(COMPONENTS)
+  foreach(tools tools tools_shared)
+    add_executable(use-${tools} use_tools.c)
+    target_link_libraries(use-${tools} PRIVATE scopepack::${tools})
+  endforeach()
+  add_executable(use-mimalloc use_mimalloc.c)
+  target_link_libraries(use-mimalloc PRIVATE scopepack::mimalloc)
+endif()

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# The README's example builds by FetchContent, and from the single file.
+# shellcheck source=tests/install/example.sh
+source "$SPK_SOURCE/tests/install/example.sh"
+need_tool cmake cc c++ git nm readelf
+
+mkdir repository
+cp -r "$SPK_SOURCE"/{CMakeLists.txt,LICENSE,cmake,include,src} repository
+git -C repository init --quiet --initial-branch=main
+git -C repository add .
+git -C repository -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false \
+    commit --quiet -m sources
+
+cp "$SPK_SOURCE/tests/install/consumer/CMakeLists.txt" .
+quietly cmake -S . -B fetched -DREPOSITORY="file://$PWD/repository"
+quietly cmake --build fetched
+expect_example fetched/example
+expect_own_malloc fetched/example libc
+expect_equal "$(find fetched -name 'libscopepack*' -printf '%f')" libscopepack.a
+expect_equal "$(grep ^CMAKE_BUILD_TYPE fetched/CMakeCache.txt)" "CMAKE_BUILD_TYPE:STRING="
+
+cp "$SPK_BUILD"/single/scopepack.[ch] .
+sed -i 's|<scopepack/.*>|"scopepack.h"|' example.c
+cc -std=c11 -Wall -Wextra -Wpedantic -Werror -c scopepack.c example.c
+cc scopepack.o example.o -o single
+expect_example ./single
+c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -xc++ scopepack.h
+
+# The core keeps no global state, and includes only what standard C has.
+cc -std=c11 -fno-pic -c scopepack.c
+expect_equal "$(nm scopepack.o | grep ' [bBdD] ')" ""
+expect_equal "$(nm --undefined-only scopepack.o | grep -wE 'abort|exit|printf|puts|stderr')" ""
+standard='errno|float|inttypes|limits|stdalign|stdarg|stdbool|stddef|stdint|stdio|stdlib|string'
+expect_equal "$(grep -h '#include <' scopepack.[ch] | grep -vE "<($standard|intrin)\.h>")" ""

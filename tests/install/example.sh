@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Writes the README's first C block as example.c, and the text block after it as expected.txt.
+# shellcheck source=tests/support/common.sh
+source "$SPK_SOURCE/tests/support/common.sh"
+
+awk '/^```/ && file { file = ""; next }
+     /^```c$/ && !blocks { file = "example.c"; blocks = 1; next }
+     /^```text$/ && blocks == 1 { file = "expected.txt"; blocks = 2; next }
+     file { print >file }' "$SPK_SOURCE/README.md"
+[[ -s example.c && -s expected.txt ]] || fail "the README has no C example with its output"
+
+# expect_example COMMAND...
+expect_example() {
+    "$@" | diff - expected.txt || fail "$* does not print what the README says"
+}
+
+# quietly COMMAND...: shows its output only if it fails.
+quietly() {
+    "$@" >log 2>&1 || fail "$*: $(cat log)"
+}
+
+needed_libraries() {
+    readelf --dynamic "$1" | sed -n 's/.*(NEEDED).*\[\(.*\)\.so.*/\1/p' | sort | xargs
+}
+
+# Only core libraries are linked, and malloc is still libc's.
+expect_own_malloc() {
+    expect_equal "$(needed_libraries "$1")" "$2"
+    expect_equal "$(nm --defined-only "$1" | grep -cwE 'malloc|free|realloc')" 0
+}

@@ -1,0 +1,116 @@
+#include "io/input.h"
+#include "support/support.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static spk_input *open_text(const char *text, size_t size) {
+    spk_input *input;
+    cr_assert_eq(spk_input_open_memory(&input, text, size, NULL, NULL), SPK_OK);
+    return input;
+}
+
+static void expect_line(spk_input *input, const char *text, uint64_t number, bool complete) {
+    spk_line line;
+    cr_assert(spk_read_line(input, &line));
+    cr_assert_str_eq(line.text, text);
+    cr_assert_eq(line.size, strlen(text));
+    cr_assert_eq(line.number, number);
+    cr_assert_eq(line.complete, complete);
+}
+
+/* Reads to the end, and closes the input. */
+static spk_status count_lines(spk_input *input, size_t *count, spk_error *error) {
+    spk_line line;
+    for (*count = 0; spk_read_line(input, &line); ++*count) {
+    }
+    spk_status status = spk_input_status(input, error);
+    spk_input_close(input);
+    return status;
+}
+
+Test(input, drops_marks_line_endings_and_blank_lines_but_counts_them) {
+    static const char text[] = "\xEF\xBB\xBFone\r\n\r\n \t\n two \nthree";
+    spk_input *input = open_text(text, sizeof text - 1);
+    expect_line(input, "one", 1, true);
+    expect_line(input, " two ", 4, true);
+    expect_line(input, "three", 5, false);
+    size_t rest;
+    cr_assert_eq(count_lines(input, &rest, NULL), SPK_OK);
+    cr_assert_eq(rest, 0);
+}
+
+Test(input, a_zero_byte_is_part_of_its_line) {
+    spk_input *input = open_text("\0a\n", 3);
+    spk_line line;
+    cr_assert(spk_read_line(input, &line));
+    cr_assert_eq(line.size, 2);
+    spk_input_close(input);
+}
+
+Test(input, peeking_consumes_nothing_and_reading_all_has_a_limit) {
+    spk_input *input = open_text("abc\ndef", 7);
+    cr_assert_eq(spk_input_peek(input, 2).size, 2);
+    cr_assert_eq(spk_input_peek(input, 100).size, 7);
+    expect_line(input, "abc", 1, true);
+    spk_bytes all;
+    cr_assert_eq(spk_input_read_all(input, 3, &all, NULL), SPK_OK);
+    cr_assert_eq(all.size, 3);
+    cr_assert_arr_eq(all.data, "def", 3);
+    spk_input_close(input);
+
+    input = open_text("abcd", 4);
+    cr_assert_eq(spk_input_read_all(input, 3, &all, NULL), SPK_ERROR_LIMIT);
+    spk_input_close(input);
+}
+
+Test(input, takes_a_line_at_the_limit_and_refuses_one_byte_more) {
+    size_t size = SPK_MAX_LINE_BYTES + 2, count;
+    char *text = malloc(size);
+    cr_assert_not_null(text);
+    memset(text, 'x', size);
+    text[size - 2] = '\r';
+    text[size - 1] = '\n';
+    cr_assert_eq(count_lines(open_text(text, size), &count, NULL), SPK_OK);
+    cr_assert_eq(count, 1);
+    text[size - 2] = 'x';
+    spk_error error;
+    cr_assert_eq(count_lines(open_text(text, size), &count, &error), SPK_ERROR_LIMIT);
+    cr_assert_eq(error.line, 1);
+    free(text);
+}
+
+Test(input, reads_gzip_and_refuses_it_cut_short_anywhere) {
+    char path[] = "/tmp/scopepack-XXXXXX";
+    gzFile file = gzdopen(mkstemp(path), "wb");
+    for (int i = 0; i < 20; i++) {
+        gzprintf(file, "line %d\n", i);
+    }
+    gzflush(file, Z_FINISH);
+    off_t whole = gzoffset(file);
+    gzclose(file);
+    for (off_t size = whole; size >= 2; size--) {
+        spk_input *input;
+        size_t count;
+        cr_assert_eq(truncate(path, size), 0);
+        cr_assert_eq(spk_input_open(&input, path, NULL, NULL), SPK_OK);
+        cr_assert_eq(count_lines(input, &count, NULL),
+                     size == whole ? SPK_OK : SPK_ERROR_BAD_INPUT);
+        cr_assert(size < whole || count == 20);
+    }
+    unlink(path);
+}
+
+Test(input, names_the_cause_when_a_file_cannot_be_read) {
+    spk_input *input;
+    spk_error error;
+    size_t count;
+    cr_assert_eq(spk_input_open(&input, "/no/such/file", NULL, &error), SPK_ERROR_IO);
+    cr_assert_null(input);
+    cr_assert_eq(spk_input_open(&input, "/", NULL, &error), SPK_OK);
+    cr_assert_eq(count_lines(input, &count, &error), SPK_ERROR_IO);
+    cr_assert_str_eq(error.message, "Is a directory");
+}

@@ -1,0 +1,192 @@
+#include "base/compiler.h"
+#include "support/support.h"
+
+#include <criterion/criterion.h>
+#include <scopepack/text.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct rewriting {
+    test_output output;
+    const spk_allocator *allocator;
+    spk_error error;
+} rewriting;
+
+static spk_status write_back(void *context, const spk_unit_info *info, spk_recorder *recorder,
+                             spk_error *error) {
+    rewriting *job = context;
+    size_t size;
+    if (spk_finish(recorder, &size) != SPK_OK) {
+        *error = *spk_recorder_error(recorder);
+        return error->status;
+    }
+    void *blob = malloc(size);
+    spk_unit unit;
+    cr_assert_eq(spk_copy_blob(recorder, blob, size), SPK_OK);
+    cr_assert_eq(spk_open(&unit, blob, size), SPK_OK);
+    spk_writer writer = test_writer(&job->output);
+    spk_status status = spk_text_write_unit(&unit, info, &writer, job->allocator, error);
+    free(blob);
+    return status;
+}
+
+/* Tests write ' for ". */
+static char *with_quotes(const char *text) {
+    char *copy = strdup(text);
+    for (char *quote = copy; (quote = strchr(quote, '\''));) {
+        *quote = '"';
+    }
+    return copy;
+}
+
+static spk_status rewrite(rewriting *job, const char *text) {
+    char *json = with_quotes(text);
+    spk_input *input;
+    spk_recorder *recorder = spk_recorder_create(job->allocator);
+    spk_status status =
+        spk_input_open_memory(&input, json, strlen(json), job->allocator, &job->error);
+    if (status == SPK_OK) {
+        status = spk_text_read(input, recorder, write_back, job, job->allocator, &job->error);
+    }
+    spk_input_close(input);
+    spk_recorder_destroy(recorder);
+    free(json);
+    return status;
+}
+
+static void expect_rewritten(const char *text, const char *canonical) {
+    rewriting job = {0};
+    cr_assert_eq(rewrite(&job, text), SPK_OK, "%s", job.error.message);
+    char *wanted = with_quotes(canonical);
+    cr_assert_str_eq(job.output.data, wanted);
+    free(wanted);
+    free(job.output.data);
+}
+
+static const char every_key[] =
+    "{'name':'a\\u0000b','code_size':1,'frame_size':2,'methods':{'2':'','10':'x'},'native_size':0,"
+    "'code_address':'0xffff800000000000','load_time':5,'unload_time':6,'sites':[{'pc':1,'flags':2,"
+    "'frames':[{'method':2,'position':-1,'flags':3,'locals':[null,['node',0]],'stack':[['marker',"
+    "1],null],'monitors':[{'owner':['node',1],'lock':null,'eliminated':true}]}],'nodes':[{'op':"
+    "'object','tag':4,'args':[['node',1],['node',0]]},{'op':16}],'roots':[['reg','ref',1],"
+    "['derived',['stack',32,-8],['reg','ref',1]],['saved',['mem','word',4,2],['reg','word',3]]],"
+    "'extra':[['address','addr',1,2],['literal','ref',3]]}]}\n";
+
+Test(text, every_key_comes_back) {
+    expect_rewritten(every_key, every_key);
+}
+
+Test(text, spelled_out_defaults_and_key_order_change_nothing) {
+    expect_rewritten("{'sites': [{'extra': [], 'nodes': [], 'flags': 0, 'frames': [{'stack': [], "
+                     "'monitors': [{'eliminated': false, 'lock': null, 'owner': null}], 'locals': "
+                     "[], 'flags': 0, 'position': 0, 'method': 0}]}, {'frames': []}], 'methods': "
+                     "{}, 'code_size': 0, 'frame_size': 0}",
+                     "{'sites':[{'frames':[{'method':0,'position':0,'monitors':[{'owner':null,"
+                     "'lock':null}]}]},{}]}\n");
+}
+
+Test(text, sites_and_roots_are_sorted) {
+    expect_rewritten("{'sites':[{'pc':2,'roots':[['stack','ref',8],['stack','ref',-8],['reg',"
+                     "'ref',1],['stack','ref',8]]},{'pc':1},{}]}",
+                     "{'sites':[{},{'pc':1},{'pc':2,'roots':[['reg','ref',1],['stack','ref',-8],"
+                     "['stack','ref',8]]}]}\n");
+}
+
+Test(text, constants_turn_to_hex_at_two_to_the_53) {
+    expect_rewritten("{'sites':[{'extra':[['const','i64',9007199254740992],['const','i64',"
+                     "-9007199254740992],['const','i64','0xffe0000000000001']]}]}",
+                     "{'sites':[{'extra':[['const','i64','0x0020000000000000'],['const','i64',"
+                     "'0xffe0000000000000'],['const','i64',-9007199254740991]]}]}\n");
+}
+
+#define SITE(members) "{'sites':[{" members "}]}"
+#define VALUE(json) SITE("'extra':[" json "]")
+
+Test(text, each_fault_is_refused_by_its_place_and_cause) {
+    static const char *const faults[][2] = {
+        {"7", "expected an object"},
+        {"{}", "the key 'sites' is missing"},
+        {"{'sites':[]} x", "bad JSON at column 14"},
+        {"{'sites':[],'sites':[]}", "duplicate object key near"},
+        {"{'sites':[],'nmae':''}", "unknown key 'nmae'"},
+        {"{'sites':{}}", "sites: expected an array"},
+        {"{'sites':[],'name':1}", "name: expected a string"},
+        {"{'sites':[],'name':'\xFF'}", "bad JSON"},
+        {"{'sites':[],'code_size':-1}", "code_size: -1 is out of range"},
+        {"{'sites':[],'native_size':-1}", "native_size: -1 is out of range"},
+        {"{'sites':[],'methods':[]}", "methods: expected an object"},
+        {"{'sites':[],'methods':{'01':''}}", "'01' is not a method id"},
+        {"{'sites':[],'methods':{'4294967296':''}}", "is not a method id"},
+        {"{'sites':[],'methods':{'1':1}}", "methods.1: expected a string"},
+        {SITE("'pc':1.0"), "sites[0].pc: expected an integer"},
+        {SITE("'pc':-1"), "out of range"},
+        {SITE("'frames':[{'method':1}]"), "frames[0]: the key 'position' is missing"},
+        {SITE("'frames':[{'method':1,'position':2147483648}]"), "out of range"},
+        {SITE("'frames':[{'method':1,'position':0,'monitors':[{'owner':null}]}]"), "'lock'"},
+        {SITE("'frames':[{'method':1,'position':0,'monitors':[{'owner':null,'lock':null,"
+              "'eliminated':1}]}]"),
+         "expected true or false"},
+        {SITE("'nodes':[{'op':'array'}]"), "unknown op 'array'"},
+        {SITE("'nodes':[{'op':0}]"), "from 16 to 255"},
+        {SITE("'nodes':[{'op':'select','args':[null]}]"), "sites[0]"},
+        {SITE("'roots':[null]"), "sites[0].roots[0]: "},
+        {SITE("'roots':[['derived',['reg','ref',1]]]"), "expected ['derived', place, base]"},
+        {SITE("'roots':[['saved',['reg','ref',1],['stack','ref',0]]]"), "sites[0].roots[0]: "},
+        {VALUE("[]"), "expected a value"},
+        {VALUE("['register','ref',1]"), "unknown kind of value 'register'"},
+        {VALUE("['reg\\u0000','ref',1]"), "unknown kind of value"},
+        {VALUE("['reg','ref']"), "expected ['reg', type, register]"},
+        {VALUE("['node',0,0]"), "expected ['node', index]"},
+        {VALUE("['reg','ref',65536]"), "extra[0][2]: 65536 is out of range"},
+        {VALUE("['reg',31,1]"), "from 32 to 255"},
+        {VALUE("['reg',256,1]"), "from 32 to 255"},
+        {VALUE("['stack','ref',-2147483649]"), "out of range"},
+        {VALUE("['const','i64','0x12']"), "16 lower-case hex digits"},
+        {VALUE("['const','u64',18446744073709551615]"), "too big"},
+    };
+    for (size_t i = 0; i < SPK_COUNT_OF(faults); i++) {
+        rewriting job = {0};
+        char *cause = with_quotes(faults[i][1]);
+        cr_expect_eq(rewrite(&job, faults[i][0]), SPK_ERROR_BAD_INPUT, "%s", faults[i][0]);
+        cr_expect_eq(job.error.line, 1);
+        cr_expect(strstr(job.error.message, cause), "%s gave %s", faults[i][0], job.error.message);
+        free(cause);
+        free(job.output.data);
+    }
+}
+
+Test(text, survives_each_failed_allocation) {
+    size_t n = 1;
+    for (;; n++) {
+        test_heap heap = {.fail_at = n};
+        spk_allocator allocator = test_allocator(&heap);
+        rewriting job = {.allocator = &allocator};
+        spk_status status = rewrite(&job, every_key);
+        free(job.output.data);
+        cr_assert_eq(heap.live_bytes, 0);
+        cr_assert_eq(status, heap.allocations < n ? SPK_OK : SPK_ERROR_MEMORY, "at %zu", n);
+        if (status == SPK_OK) {
+            break;
+        }
+    }
+    cr_log_info("%zu allocations failed", n - 1);
+}
+
+Test(text, stops_at_each_failed_write) {
+    static char text[100000] = "{'sites':[{}";
+    size_t used = strlen(text);
+    while (used < sizeof text - 32) {
+        used += (size_t)sprintf(text + used, ",{'pc':%zu}", used);
+    }
+    memcpy(text + used, "]}", 3);
+    rewriting whole = {0};
+    cr_assert_eq(rewrite(&whole, text), SPK_OK);
+    cr_assert_gt(whole.output.writes, 5, "it streams");
+    free(whole.output.data);
+    for (size_t n = 1; n <= whole.output.writes; n++) {
+        rewriting job = {.output.fail_at = n};
+        cr_assert_eq(rewrite(&job, text), SPK_ERROR_IO);
+        cr_assert_eq(job.output.writes, n);
+        free(job.output.data);
+    }
+}
