@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 void spk_decoder_start(spk_decoder *decoder, const spk_unit *unit, const spk_allocator *allocator) {
-    *decoder = (spk_decoder){.allocator = spk_allocator_or_libc(allocator), .unit = unit};
+    *decoder = (spk_decoder){
+        .allocator = spk_allocator_or_libc(allocator), .unit = unit, .steps_left = UINT64_MAX};
 }
 
 spk_status spk_decoder_end(spk_decoder *decoder, spk_error *error) {
@@ -21,8 +22,18 @@ spk_status spk_decoder_end(spk_decoder *decoder, spk_error *error) {
     return decoder->error.status;
 }
 
+static size_t spend(spk_decoder *decoder, size_t decoded, size_t skipped) {
+    uint64_t steps = 1 + (uint64_t)decoded + skipped / 64;
+    if (steps > decoder->steps_left) {
+        spk_fail(&decoder->error, SPK_ERROR_LIMIT, "its sites decode to too many values to check");
+        steps = decoder->steps_left;
+    }
+    decoder->steps_left -= steps;
+    return decoder->error.status == SPK_OK ? decoded : 0;
+}
+
 size_t spk_decode_frames(spk_decoder *decoder, uint32_t site) {
-    size_t count = spk_read_frames(decoder->unit, site, NULL, 0);
+    size_t count = spend(decoder, spk_read_frames(decoder->unit, site, NULL, 0), 0);
     return SPK_DECODER_RESERVE(decoder, frames, count)
                ? spk_read_frames(decoder->unit, site, decoder->frames.items, count)
                : 0;
@@ -30,12 +41,14 @@ size_t spk_decode_frames(spk_decoder *decoder, uint32_t site) {
 
 size_t spk_decode_live(spk_decoder *decoder, const spk_list *list) {
     return SPK_DECODER_RESERVE(decoder, live, list->count)
-               ? spk_read_live_values(decoder->unit, list, decoder->live.items, list->count)
+               ? spend(decoder,
+                       spk_read_live_values(decoder->unit, list, decoder->live.items, list->count),
+                       list->count)
                : 0;
 }
 
 size_t spk_decode_monitors(spk_decoder *decoder, const spk_frame *frame) {
-    size_t count = frame->monitors.count;
+    size_t count = spend(decoder, frame->monitors.count, 0);
     return SPK_DECODER_RESERVE(decoder, monitors, count)
                ? spk_read_monitors(decoder->unit, frame, decoder->monitors.items, count)
                : 0;

@@ -13,6 +13,7 @@ typedef struct spk_decoder {
     spk_allocator allocator;
     const spk_unit *unit;
     spk_error error;
+    uint64_t steps_left; /* about one for each entry decoded; without limit at the start */
     SPK_ARRAY(spk_frame) frames;
     SPK_ARRAY(spk_live_value) live;
     SPK_ARRAY(spk_monitor) monitors;
@@ -38,10 +39,10 @@ size_t spk_decode_roots(spk_decoder *decoder, uint32_t site);
  * field. False on any failure. It overwrites the arrays. */
 bool spk_check_nodes(spk_decoder *decoder, uint32_t site);
 
-/* Whether there is room for `count` items in one of the decoder's arrays. */
+/* Whether nothing has failed, and there is room for `count` items in one of the arrays. */
 #define SPK_DECODER_RESERVE(decoder, array, count)                                                 \
     ((decoder)->error.status == SPK_OK &&                                                          \
      (SPK_RESERVE(&(decoder)->allocator, (decoder)->array, count) ||                               \
-      spk_fail_memory(&(decoder)->error) == SPK_OK))
+      (spk_fail_memory(&(decoder)->error), false)))
 
 #endif

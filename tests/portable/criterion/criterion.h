@@ -41,8 +41,9 @@ static inline void portable_ignore(int first, ...) {
     static void group##_##test##_test(void)
 
 #define cr_assert(condition, ...)                                                                  \
-    ((condition) ? (void)0                                                                         \
-                 : (portable_ignore(0, ##__VA_ARGS__), portable_fail(__FILE__, __LINE__, #condition)))
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (portable_ignore(0, ##__VA_ARGS__), portable_fail(__FILE__, __LINE__, #condition)))
 
 #define cr_assert_not(condition, ...) cr_assert(!(condition), ##__VA_ARGS__)
 #define cr_assert_fail(...) cr_assert(false, ##__VA_ARGS__)
