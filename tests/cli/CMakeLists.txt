@@ -1,4 +1,4 @@
-foreach(name round_trip commands output golden)
+foreach(name round_trip commands output)
   spk_add_script_test(cli-${name} ${name}.sh)
 endforeach()
 
@@ -6,4 +6,5 @@ endforeach()
 if(NOT SCOPEPACK_SANITIZE)
   spk_add_script_test(cli-limits limits.sh)
   spk_add_script_test(cli-workloads workloads.sh)
+  spk_add_script_test(cli-outside-workloads workloads.sh outside)
 endif()

@@ -42,8 +42,8 @@ done
 # A closed pipe is quiet, also when the parent ignores SIGPIPE.
 for disposition in - ''; do
     # shellcheck disable=SC2064
-    head -n 1 >first < <(trap "$disposition" PIPE && scopepack dump many.spk 2>errors)
-    wait $! || expect_equal $? 141
+    (trap "$disposition" PIPE && scopepack dump many.spk 2>errors) | head -n 1 >first ||
+        expect_equal $? 141
     expect_equal "$(cat first errors)" "unit 0: Cart.total"
 done
 

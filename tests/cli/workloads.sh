@@ -10,10 +10,12 @@ round_trip() {
     scopepack dump units.spk --json | cmp - <(gzip -dc "$1")
 }
 
-round_trip "$SPK_SOURCE/bench/corpus/v8-tsc.jsonl.gz"
-scopepack stats units.spk --json | jq -e '.native_bytes >= 3 * .blob_bytes'
-
-need_shared corpus
-for workload in "$SPK_SHARED"/corpus/*.jsonl.gz; do
-    [[ $workload == *.capture.jsonl.gz || $workload == */v8-tsc.* ]] || round_trip "$workload"
-done
+if [[ ${1:-} == outside ]]; then
+    need_shared corpus
+    for workload in "$SPK_SHARED"/corpus/*.jsonl.gz; do
+        [[ $workload == *.capture.jsonl.gz ]] || round_trip "$workload"
+    done
+else
+    round_trip "$SPK_SOURCE/bench/corpus/v8-tsc.jsonl.gz"
+    scopepack stats units.spk --json | jq -e '.native_bytes >= 3 * .blob_bytes'
+fi

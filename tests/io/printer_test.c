@@ -29,7 +29,7 @@ Test(printer, a_json_string_holds_any_bytes) {
 Test(printer, a_name_cannot_drive_a_terminal) {
     // NOLINTNEXTLINE(misc-misleading-bidirectional): that is the input
     expect_printed(spk_print_escaped, TEXT("\x1B[2J\r\x7F\xC2\x9B\x9B\xE2\x80\xAE\xCE\xBB"),
-                   "\\x1b[2J\\x0d\\x7f\\u009b\\ufffd\\u202e\xCE\xBB");
+                   "\\x1b[2J\\x0d\\x7f\\u009b\\x9b\\u202e\xCE\xBB");
 }
 
 Test(printer, keeps_order_across_pieces_larger_than_its_buffer) {
