@@ -66,4 +66,7 @@ void baseline_record_site(baseline_recorder *recorder, const spk_ir *ir, const s
 size_t baseline_finish(baseline_recorder *recorder, uint32_t code_size, uint8_t *out,
                        size_t capacity, baseline_unit *unit);
 
+/* Of the last unit, without its padding. */
+size_t baseline_scopes_size(const baseline_recorder *recorder);
+
 #endif

@@ -335,3 +335,7 @@ size_t baseline_finish(baseline_recorder *recorder, uint32_t code_size, uint8_t 
     }
     return unit->maps_offset + maps_size;
 }
+
+size_t baseline_scopes_size(const baseline_recorder *recorder) {
+    return recorder->scopes.count;
+}

@@ -109,18 +109,11 @@ static baseline_unit rerecord(checker *check, size_t index, baseline_recorder *r
     return unit;
 }
 
-static size_t without_padding(const baseline_unit *unit) {
-    size_t size = unit->maps_offset - (size_t)unit->row_count * HOTSPOT_ROW_SIZE;
-    while (size && baseline_scopes(unit)[size - 1] == 0) {
-        size--;
-    }
-    return size;
-}
-
-static bool same_scopes(const baseline_unit *a, const baseline_unit *b) {
-    size_t size = without_padding(a);
-    return size == without_padding(b) &&
-           same_bytes(baseline_scopes(a), baseline_scopes(b), size, 1);
+/* HotSpot pads the section to a word, with whatever was in memory. */
+static bool same_scopes(const baseline_unit *captured, size_t captured_size,
+                        const baseline_unit *recorded, size_t size) {
+    return size <= captured_size && captured_size <= round_up(size, sizeof(uint64_t)) &&
+           same_bytes(baseline_scopes(captured), baseline_scopes(recorded), size, 1);
 }
 
 static bool has_nodes(const workload *work, spk_ir_span sites) {
@@ -147,7 +140,8 @@ bool check_workload(const workload *work, json_t *results) {
         for (size_t r = 0; r < SPK_COUNT_OF(recorders); r++) {
             baseline_unit recorded = rerecord(&check, i, recorders[r], &size);
             compare_unit(&check, i, &recorded, "the baseline's");
-            same = same && same_scopes(captured, &recorded);
+            same = same && same_scopes(captured, work->units.items[i].scopes_size, &recorded,
+                                       baseline_scopes_size(recorders[r]));
         }
         baseline_bytes += size;
         /* The IR lacks HotSpot's object ids. */
