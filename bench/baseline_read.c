@@ -17,17 +17,6 @@ SPK_INLINE uint32_t take_integer(unsigned bias, const uint8_t **at) {
     return sum;
 }
 
-/* For integers that take one byte or two unpredictably: no branch tells those apart. */
-SPK_INLINE uint32_t take_mixed_integer(unsigned bias, const uint8_t **at) {
-    uint32_t first = (*at)[0], second = (*at)[1];
-    if (SPK_UNLIKELY((first & second) >= HOTSPOT_FIRST_LONG_BYTE)) {
-        return take_integer(bias, at);
-    }
-    uint32_t is_long = first >= HOTSPOT_FIRST_LONG_BYTE;
-    *at += 1 + is_long;
-    return first - bias + ((second - bias) << 6 & (0U - is_long));
-}
-
 /* A branch-free bisection of rows that begin with their pc. Null if none has it. */
 SPK_INLINE const uint8_t *find_row(const uint8_t *rows, size_t count, size_t row_size,
                                    uint32_t pc) {
@@ -81,7 +70,7 @@ SPK_INLINE void put_place(spk_value *out, const place_form *form, uint32_t place
 SPK_INLINE void take_location(unsigned bias, const uint8_t **at, spk_value *out) {
     static const place_form forms[32] = {[1] = LOCATION_FORMS(STACK_FORM),
                                          [HOTSPOT_IN_REGISTER + 1] = LOCATION_FORMS(REG_FORM)};
-    uint32_t location = take_mixed_integer(bias, at);
+    uint32_t location = take_integer(bias, at);
     put_place(out, &forms[location & 31], location >> HOTSPOT_PLACE_SHIFT);
 }
 
@@ -105,7 +94,7 @@ SPK_INLINE size_t read_roots(unsigned bias, const baseline_unit *unit, uint32_t 
     uint32_t first_slot = unit->first_stack_slot;
     at += unit->dialect.map_header_size;
     for (spk_root *root = out; root < out + count; root++) {
-        uint32_t entry = take_mixed_integer(bias, &at);
+        uint32_t entry = take_integer(bias, &at);
         uint32_t kind = entry & 3;
         *root = (spk_root){0};
         put_map_place(&root->place, kind, entry >> 2, first_slot);
@@ -129,9 +118,9 @@ SPK_INLINE size_t read_chain(unsigned bias, const baseline_unit *unit, uint32_t 
     size_t count = 0;
     for (uint32_t offset = row ? spk_hotspot_load32(row + 4) : 0; offset; count++) {
         const uint8_t *at = scopes + offset;
-        offset = take_mixed_integer(bias, &at);
+        offset = take_integer(bias, &at);
         out[count].method = take_integer(bias, &at);
-        out[count].position = (int32_t)(take_mixed_integer(bias, &at) - 1);
+        out[count].position = (int32_t)(take_integer(bias, &at) - 1);
     }
     return count;
 }
@@ -251,12 +240,12 @@ SPK_INLINE void read_frames(unsigned bias, const baseline_unit *unit, uint32_t p
     }
     for (uint32_t offset = row ? spk_hotspot_load32(row + 4) : 0; offset; frame++) {
         const uint8_t *at = scopes + offset;
-        offset = take_mixed_integer(bias, &at);
+        offset = take_integer(bias, &at);
         frame->method = take_integer(bias, &at);
-        frame->position = (int32_t)(take_mixed_integer(bias, &at) - 1);
+        frame->position = (int32_t)(take_integer(bias, &at) - 1);
         frame->flags = 0;
-        uint32_t locals = take_mixed_integer(bias, &at);
-        uint32_t stack = take_mixed_integer(bias, &at);
+        uint32_t locals = take_integer(bias, &at);
+        uint32_t stack = take_integer(bias, &at);
         uint32_t locks = take_integer(bias, &at);
         uint32_t count = locals ? read_values(bias, &reader, scopes + locals, values) : 0;
         frame->local_count = count;

@@ -61,19 +61,6 @@ SPK_INLINE uint8_t *put_integer(unsigned bias, uint8_t *out, uint32_t number) {
     return out + 1;
 }
 
-/* For integers that take one byte or two unpredictably: no branch tells those apart. */
-SPK_INLINE uint8_t *put_mixed_integer(unsigned bias, uint8_t *out, uint32_t number) {
-    uint32_t limit = HOTSPOT_FIRST_LONG_BYTE - bias;
-    if (SPK_UNLIKELY(number >= limit + limit * 64)) {
-        return put_integer(bias, out, number);
-    }
-    uint32_t is_long = number >= limit;
-    uint32_t rest = number - limit;
-    out[0] = (uint8_t)(number + bias - (rest & ~63U & (0U - is_long)));
-    out[1] = (uint8_t)((rest >> 6) + bias);
-    return out + 1 + is_long;
-}
-
 static uint32_t zigzag(uint32_t bits) {
     return bits << 1 ^ (0U - (bits >> 31));
 }
@@ -184,7 +171,7 @@ SPK_INLINE uint32_t write_values(unsigned bias, baseline_recorder *recorder, spk
         if (SPK_LIKELY(value->kind <= SPK_STACK)) {
             uint32_t location = location_of(recorder, value);
             *out = (uint8_t)(HOTSPOT_LOCATION + bias);
-            out = put_mixed_integer(bias, out + 1, location);
+            out = put_integer(bias, out + 1, location);
         } else {
             out = put_any_value(recorder, out, value);
         }
@@ -210,11 +197,11 @@ SPK_INLINE uint32_t write_scope(unsigned bias, baseline_recorder *recorder, uint
     uint32_t locals = write_values(bias, recorder, frame->locals);
     uint32_t stack = write_values(bias, recorder, frame->stack);
     uint32_t monitors = frame->monitors.count ? write_monitors(recorder, frame->monitors) : 0;
-    uint8_t *out = put_mixed_integer(bias, begin_group(recorder, 0), caller);
+    uint8_t *out = put_integer(bias, begin_group(recorder, 0), caller);
     out = put_integer(bias, out, frame->method);
-    out = put_mixed_integer(bias, out, (uint32_t)frame->position + 1);
-    out = put_mixed_integer(bias, out, locals);
-    out = put_mixed_integer(bias, out, stack);
+    out = put_integer(bias, out, (uint32_t)frame->position + 1);
+    out = put_integer(bias, out, locals);
+    out = put_integer(bias, out, stack);
     return end_group(recorder, put_integer(bias, out, monitors));
 }
 
@@ -240,7 +227,7 @@ SPK_INLINE size_t write_map(unsigned bias, baseline_recorder *recorder, spk_ir_s
         const spk_root *root = &recorder->ir->roots.items[roots.first + i];
         uint32_t entry = map_place(&root->place, first_slot) << 2;
         if (SPK_LIKELY(root->kind == SPK_ROOT_PLAIN)) {
-            out = put_mixed_integer(bias, out, entry | (root->place.type == SPK_CREF));
+            out = put_integer(bias, out, entry | (root->place.type == SPK_CREF));
         } else {
             entry |= root->kind == SPK_ROOT_SAVED ? HOTSPOT_SAVED : HOTSPOT_DERIVED;
             out = put_integer(bias, out, entry);
