@@ -168,7 +168,10 @@ SPK_INLINE uint32_t write_values(unsigned bias, baseline_recorder *recorder, spk
     uint8_t *out = begin_group(recorder, (size_t)span.count * MAX_VALUE_SIZE);
     out = put_integer(bias, out, span.count);
     for (const spk_value *end = value + span.count; value < end; value++) {
-        if (SPK_LIKELY(value->kind <= SPK_STACK)) {
+        if (value->kind == SPK_DEAD) {
+            out[0] = out[1] = (uint8_t)bias;
+            out += 2;
+        } else if (SPK_LIKELY(value->kind <= SPK_STACK)) {
             uint32_t location = location_of(recorder, value);
             *out = (uint8_t)(HOTSPOT_LOCATION + bias);
             out = put_integer(bias, out + 1, location);
