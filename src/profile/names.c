@@ -65,7 +65,7 @@ static void place(spk_name_slot *slots, size_t slot_count, spk_name_slot slot) {
 }
 
 static bool make_room(spk_name_table *table) {
-    const spk_allocator *allocator = &table->arena->allocator;
+    const spk_allocator *allocator = &table->arena.allocator;
     if (table->all.count == UINT32_MAX ||
         !SPK_RESERVE(allocator, table->all, table->all.count + 1)) {
         return false;
@@ -94,7 +94,7 @@ static spk_name *add_record(spk_name_table *table, const char *key, size_t size,
     if (size > INT32_MAX || !make_room(table)) {
         return NULL;
     }
-    spk_name *name = spk_arena_take(table->arena, sizeof *name + size + 1);
+    spk_name *name = spk_arena_take(&table->arena, sizeof *name + size + 1);
     if (!name) {
         return NULL;
     }
@@ -180,8 +180,9 @@ spk_name *spk_find_name(const spk_name_table *table, const char *text) {
 }
 
 void spk_names_release(spk_name_table *table) {
-    SPK_RELEASE_ARRAY(&table->arena->allocator, table->all);
-    spk_release(&table->arena->allocator, table->slots, table->slot_count, sizeof *table->slots);
+    SPK_RELEASE_ARRAY(&table->arena.allocator, table->all);
+    spk_release(&table->arena.allocator, table->slots, table->slot_count, sizeof *table->slots);
+    spk_arena_release(&table->arena);
 }
 
 uint64_t spk_name_guid(const spk_name *name) {

@@ -21,9 +21,9 @@ typedef struct spk_name_slot {
     uint64_t hash;
 } spk_name_slot;
 
-/* All zeros, with `arena` set, is an empty table. */
+/* All zeros, with the arena's allocator set, is an empty table. */
 typedef struct spk_name_table {
-    spk_arena *arena;
+    spk_arena arena; /* its own: lookups are far faster among names that lie close together */
     SPK_ARRAY(spk_name *) all;
     spk_name_slot *slots;
     size_t slot_count;
@@ -41,6 +41,13 @@ spk_name *spk_find_name(const spk_name_table *table, const char *text);
 
 static inline bool spk_is_bare_guid(const spk_name *name) {
     return name->guid && name->text == name->key;
+}
+
+static inline void spk_prefetch_name(const spk_name *name) {
+    if (name) {
+        __builtin_prefetch(name);
+        __builtin_prefetch(name->key + 24); /* most names end about here */;
+    }
 }
 
 uint64_t spk_name_guid(const spk_name *name);

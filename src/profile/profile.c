@@ -9,9 +9,9 @@ spk_profile *spk_profile_create(const spk_allocator *allocator) {
     spk_profile *profile = spk_allocate_zeroed(&kept, 1, sizeof *profile);
     if (profile) {
         profile->arena.allocator = kept;
-        profile->names.arena = &profile->arena;
-        profile->contexts.arena = &profile->arena;
-        profile->symbols.arena = &profile->arena;
+        profile->names.arena.allocator = kept;
+        profile->contexts.arena.allocator = kept;
+        profile->symbols.arena.allocator = kept;
     }
     return profile;
 }

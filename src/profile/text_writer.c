@@ -195,6 +195,17 @@ static void print_metadata(spk_printer *out, size_t indent, const char *key, uin
     spk_print(out, "\n");
 }
 
+/* Names lie all over memory. Waiting for each in its turn takes a third of the writing. */
+static void prefetch_names(const spk_samples *function) {
+    for (spk_walk walk = spk_walk_from(function); walk.at; spk_walk_on(&walk)) {
+        const spk_entry *line = walk.leaving ? NULL : spk_first_entry(walk.at->lines);
+        for (; line; line = line->next) {
+            spk_prefetch_name(line->name);
+        }
+        spk_prefetch_name(walk.at->entry.name);
+    }
+}
+
 static bool print_function(spk_printer *out, const spk_samples *function, spk_entry_list *targets) {
     for (spk_walk walk = spk_walk_from(function); walk.at && out->status == SPK_OK;
          spk_walk_on(&walk)) {
@@ -224,6 +235,7 @@ spk_status spk_write_text_profile(const spk_profile *profile, spk_printer *out, 
     spk_entry_list targets = {0};
     bool had_memory = spk_list_functions(profile, &functions);
     for (size_t i = 0; had_memory && i < functions.count; i++) {
+        prefetch_names(functions.items[i]);
         had_memory = print_function(out, functions.items[i], &targets);
     }
     SPK_RELEASE_ARRAY(spk_allocator_of(profile), functions);
