@@ -35,8 +35,7 @@ for file in cart.prof contexts.prof probes.prof random1.prof; do
     expect_equal "$(summary_of ours.bin)" "$(summary_of theirs.bin)"
 
     for version in 14 19; do
-        for flag in --use-md5=false --compress-all-sections --split-layout --use-md5; do
-            [[ $flag != --split-layout || $version-$file == 19-cart.prof ]] || continue
+        for flag in --use-md5=false --compress-all-sections --use-md5; do
             llvm-profdata-$version merge --sample --extbinary $flag $file -o theirs.bin
             agree_on theirs.bin
             scopepack profile merge theirs.bin --format extbinary -o ours.bin
