@@ -86,7 +86,7 @@ static int run(const cli_arguments *arguments) {
 const cli_command cli_profile_check = {
     .name = "profile check",
     .usage = "IN... [--factor F] [--difference N]",
-    .summary = "find functions that are called far more often than entered",
+    .summary = "Find functions that are called far more often than entered",
     .details = "The inputs are summed first. A callee that is missing, has a head count of 0 or\n"
                "has a saturated count cannot be judged. A contradiction gives exit status 1.\n",
     .min_operands = 1,

@@ -17,7 +17,7 @@ static int run(const cli_arguments *arguments) {
 const cli_command cli_profile_merge = {
     .name = "profile merge",
     .usage = "IN... [--format text|extbinary|folded] -o OUT",
-    .summary = "sum sample profiles, or convert one",
+    .summary = "Sum sample profiles, or convert one",
     .details = "An input is in LLVM's text, raw binary or extbinary form, plain or gzipped.\n",
     .max_operands = CLI_ANY_NUMBER,
     .options = {CLI_OUTPUT_OPTION,

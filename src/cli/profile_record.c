@@ -86,7 +86,7 @@ static int run(const cli_arguments *arguments) {
 const cli_command cli_profile_record = {
     .name = "profile record",
     .usage = "ARCHIVE SAMPLES [--format text|extbinary|folded] -o OUT",
-    .summary = "turn sampled addresses into a profile by inline stack",
+    .summary = "Turn sampled addresses into a profile by inline stack",
     .details = "SAMPLES is the output of 'perf script', or one hexadecimal address a line.\n"
                "Record with 'perf record -k mono', so that its times match the load times.\n",
     .min_operands = 2,

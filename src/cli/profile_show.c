@@ -82,7 +82,7 @@ static int run(const cli_arguments *arguments) {
 const cli_command cli_profile_show = {
     .name = "profile show",
     .usage = "IN... [--top N] [--function TEXT] [--lines]",
-    .summary = "list a profile's hottest functions and their inline trees",
+    .summary = "List a profile's hottest functions and their inline trees",
     .details = "'own' is the part of a total that no inlined callee accounts for.\n",
     .min_operands = 1,
     .max_operands = CLI_ANY_NUMBER,

@@ -46,7 +46,8 @@ static inline bool spk_is_bare_guid(const spk_name *name) {
 static inline void spk_prefetch_name(const spk_name *name) {
     if (name) {
         __builtin_prefetch(name);
-        __builtin_prefetch(name->key + 24); /* most names end about here */;
+        __builtin_prefetch(name->key + 24); /* most names end about here */
+        ;
     }
 }
 

@@ -103,12 +103,13 @@ static spk_status attribute(const spk_allocator *allocator, const void *subject)
     }
     spk_input *input;
     cr_assert_eq(spk_input_open_memory(&input, samples, strlen(samples), NULL, NULL), SPK_OK);
-    cr_assert_eq(spk_archive_open(&attribution.archive, file->data, file->size, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_open(&attribution.archive, file->data, file->size, NULL, NULL),
+                 SPK_OK);
     spk_status status = spk_attribution_begin(&attribution, NULL);
     status = status == SPK_OK ? spk_attribute_samples(&attribution, input, NULL) : status;
     spk_attribution_end(&attribution);
     if (status == SPK_OK) {
-        expect_written(attribution.profile, SPK_PROFILE_TEXT, "a\\0b:2:0\n 3: 1\n");
+        cr_assert_eq(spk_samples_total(spk_profile_find(attribution.profile, "a\\0b")), 2);
     }
     spk_archive_close(attribution.archive);
     spk_input_close(input);

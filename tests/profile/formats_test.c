@@ -101,11 +101,21 @@ Test(formats, text_carries_a_name_exactly_or_refuses_it_before_writing) {
     static const struct {
         const char *name;
         int refused_as;
-    } cases[] = {{"a b<c, d>(e);", 0},     {"#f", F},           {"[f]", F},
-                 {"\xEF\xBB\xBF!", F},     {" f", F | I | T},   {"f ", 0},
-                 {"9lives", I},            {"a:1 b", T | C},    {"a::b:1", C},
-                 {"::f", T | C},           {"a @ b", C},        {"a @", 0},
-                 {"!Attributes", 0},       {"a\nb", F | I | T | C}, {"a\r", F | I | T | C},
+    } cases[] = {{"a b<c, d>(e);", 0},
+                 {"#f", F},
+                 {"[f]", F},
+                 {"\xEF\xBB\xBF!", F},
+                 {" f", F | I | T},
+                 {"f ", 0},
+                 {"9lives", I},
+                 {"a:1 b", T | C},
+                 {"a::b:1", C},
+                 {"::f", T | C},
+                 {"a @ b", C},
+                 {"a @", 0},
+                 {"!Attributes", 0},
+                 {"a\nb", F | I | T | C},
+                 {"a\r", F | I | T | C},
                  {"\xC2\x9B", F | I | T | C}};
     for (size_t i = 0; i < SPK_COUNT_OF(cases); i++) {
         for (role as = FUNCTION; as <= CONTEXT; as++) {

@@ -226,9 +226,9 @@ void compare_canonical_names() {
     for (unsigned count = below(7); count > 0; count--) {
         name += pieces[below(std::size(pieces))];
     }
-    for (auto [policy, word] : {std::pair{SPK_KEEP_SUFFIXES, "none"},
-                                std::pair{SPK_DROP_SELECTED_SUFFIXES, "selected"},
-                                std::pair{SPK_DROP_ALL_SUFFIXES, "all"}}) {
+    for (auto [policy, word] :
+         {std::pair{SPK_KEEP_SUFFIXES, "none"}, std::pair{SPK_DROP_SELECTED_SUFFIXES, "selected"},
+          std::pair{SPK_DROP_ALL_SUFFIXES, "all"}}) {
         CHECK(spk_profile_canonical_length(name.c_str(), policy) ==
               FunctionSamples::getCanonicalFnName(name, word).size());
     }

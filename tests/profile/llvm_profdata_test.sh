@@ -29,9 +29,9 @@ for file in cart.prof contexts.prof probes.prof random1.prof; do
     agree_on $file
     scopepack profile merge $file --format extbinary -o ours.bin
     llvm_text ours.bin | cmp - wanted
-    llvm-profdata-14 merge --sample --extbinary ours.bin -o from14.bin
-    llvm_text from14.bin | cmp - wanted
     llvm-profdata-19 merge --sample --extbinary $file -o theirs.bin
+    llvm-profdata-14 merge --sample --text theirs.bin -o wanted
+    llvm-profdata-14 merge --sample --text ours.bin -o - | cmp - wanted
     expect_equal "$(summary_of ours.bin)" "$(summary_of theirs.bin)"
 
     for version in 14 19; do

@@ -47,10 +47,11 @@ Test(perf_script, chosen_fields) {
 }
 
 Test(perf_script, a_call_chain_is_one_sample) {
-    expect_samples("java 7 1.0: 1 cpu-clock: \n\t            7f10 f (a)\n\t            7f20 g (a)\n\n"
-                   "java 7 2.0: 1 cpu-clock: \n\n"
-                   "java 7 3.0: 1 cpu-clock: \n\n\t            7f30\n\n\t            7f40\n",
-                   "7f10@1000000000 0@2000000000 7f30@3000000000 ");
+    expect_samples(
+        "java 7 1.0: 1 cpu-clock: \n\t            7f10 f (a)\n\t            7f20 g (a)\n\n"
+        "java 7 2.0: 1 cpu-clock: \n\n"
+        "java 7 3.0: 1 cpu-clock: \n\n\t            7f30\n\n\t            7f40\n",
+        "7f10@1000000000 0@2000000000 7f30@3000000000 ");
     expect_samples("\n\t            7f10\n\t            7f20\n\n\n\t            7f30\n",
                    "7f10 7f30 ");
 }
