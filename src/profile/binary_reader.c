@@ -198,9 +198,10 @@ static void read_tree(binary_reader *reader, spk_samples *samples, level_reader 
 }
 
 static void add_count(binary_reader *reader, spk_entry *entry) {
-    if (got(reader, entry != NULL)) {
+    if (entry) {
         entry->count = spk_saturated_sum(entry->count, take(reader));
     }
+    got(reader, entry != NULL);
 }
 
 static uint64_t read_counts(binary_reader *reader, spk_samples *samples) {

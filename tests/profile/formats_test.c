@@ -7,8 +7,7 @@ Test(formats, how_a_text_file_was_saved_changes_nothing) {
     const char *clean = "f:9:1\n 1: 2 g:3\n 2.1: h:4\n  0: 4\n !Attributes: 1\n";
     const char *variants[] = {
         "f:9:1\r\n 1: 2 g:3\r\n 2.1: h:4\r\n  0: 4\r\n !Attributes: 1\r\n",
-        "\xEF\xBB\xBF"
-        "f:9:1\n 1: 2 g:3\n 2.1: h:4\n  0: 4\n !Attributes: 1",
+        "\357\273\277f:9:1\n 1: 2 g:3\n 2.1: h:4\n  0: 4\n !Attributes: 1",
         "\n\nf:9:1\n \n 1: 2 g:3\n\n 2.1: h:4\n\t\n  0: 4\n !Attributes: 1\n\n",
         "f:9:1  \n 1: 2 g:3 \n 2.1: h:4\t\n  0: 4 \r\n !Attributes: 1 \n",
         "f:9:1\n\t1:\t2\tg:3\n\t2.1:\th:4\n\t\t0:  4\n\t!Attributes:1\n",
