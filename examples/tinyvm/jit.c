@@ -1,0 +1,185 @@
+/* Compiles a function's control flow: its frame, its jumps, and its calls, inlined or not. */
+#include "jit.h"
+
+#include <stdlib.h>
+
+enum { MAX_INLINED_CALLEE_LENGTH = 120, MAX_INLINED_TOTAL_LENGTH = 300 };
+
+_Static_assert(FRAME_SIZE % 16 == 0, "calls need an aligned stack");
+_Static_assert(SLOT_COUNT + MAX_REMOVED_OBJECTS <= MAX_HANDLES, "each may need a handle");
+
+static void compile_body(jit *j, function *function);
+
+static bool fits_in_slots(const function *function, int base, int monitor_count) {
+    return base + function->max_stack <= STACK_SLOTS &&
+           monitor_count + function->max_monitors <= MONITOR_SLOTS;
+}
+
+static bool should_inline(const jit *j, const function *callee) {
+    for (int i = 0; i < j->frame_count; i++) {
+        if (j->frames[i].function == callee) {
+            return false;
+        }
+    }
+    return j->frame_count < MAX_INLINE_DEPTH && callee->length <= MAX_INLINED_CALLEE_LENGTH &&
+           j->inlined_length + callee->length <= MAX_INLINED_TOTAL_LENGTH &&
+           fits_in_slots(callee, j->model.top - callee->parameter_count, j->model.monitor_count);
+}
+
+static void compile_call(jit *j, instruction *call) {
+    function *callee = j->vm->program->functions[call->operand];
+    if (should_inline(j, callee)) {
+        j->inlined_length += callee->length;
+        compile_body(j, callee);
+        return;
+    }
+    /* Deep recursion goes on in the interpreter, whose frames are not on the machine stack. */
+    x86(j->a, X86_COMPARE, RSP, x86_global(j->a, &j->vm->stack_limit));
+    emit_guard(j, IF_BELOW, SITE_STACK);
+    emit_call(j, call, &j->vm->functions[callee->index].entry);
+}
+
+static void compile_jump(jit *j, join *target) {
+    prepare_for_join(j, target);
+    x86_jump(j->a, ALWAYS, &target->label);
+}
+
+static void compile_jump_if_false(jit *j, join *target) {
+    load_tagged(j, RCX, j->model.top - 1);
+    pop_to(j, j->model.top - 1);
+    prepare_for_join(j, target);
+    x86_set(j->a, RAX, from_integer(0));
+    x86(j->a, X86_COMPARE, RCX, in(RAX));
+    x86_jump(j->a, IF_BELOW_EQUAL, &target->label);
+}
+
+/* Returns whether the code goes on to what follows. */
+static bool compile_return(jit *j, const inlined_frame *frame, join *end) {
+    if (j->frame_count == 1) {
+        load_tagged(j, RAX, j->model.top - 1);
+        x86_jump(j->a, ALWAYS, &j->epilogue);
+        return false;
+    }
+    copy_slot(j, frame->base, j->model.top - 1);
+    pop_to(j, frame->base + 1);
+    if (frame->pc == frame->function->length - 1) {
+        return true;
+    }
+    compile_jump(j, end);
+    return false;
+}
+
+/* Returns whether the code goes on to what follows. */
+static bool compile_instruction(jit *j, const inlined_frame *frame, join *joins) {
+    instruction *current = &frame->function->code[frame->pc];
+    model *m = &j->model;
+    switch (current->op) {
+    case OP_CONSTANT:
+        m->slots[m->top++] = (slot){.kind = SLOT_CONSTANT, .constant = (value)current->operand};
+        break;
+    case OP_LOAD: copy_slot(j, m->top++, frame->base + (int)current->operand); break;
+    case OP_STORE:
+        copy_slot(j, frame->base + (int)current->operand, m->top - 1);
+        pop_to(j, m->top - 1);
+        break;
+    case OP_POP: pop_to(j, m->top - 1); break;
+    case OP_JUMP: compile_jump(j, &joins[current->operand]); return false;
+    case OP_JUMP_IF_FALSE: compile_jump_if_false(j, &joins[current->operand]); break;
+    case OP_CALL: compile_call(j, current); break;
+    case OP_RETURN: return compile_return(j, frame, &joins[frame->function->length]);
+    case OP_LOCK: compile_lock(j); break;
+    case OP_UNLOCK: compile_unlock(j); break;
+    case OP_COUNT:
+        x86_on(j->a, X86_INCREMENT, x86_global(j->a, &frame->counters->counts[current->operand]));
+        break;
+    default: compile_operation(j, current); break;
+    }
+    return true;
+}
+
+/* Returns whether any path gets here. */
+static bool enter_join(jit *j, join *here, bool from_above) {
+    if (from_above) {
+        prepare_for_join(j, here);
+    }
+    if (here->model) {
+        j->model = *here->model;
+        x86_place(j->a, &here->label);
+    }
+    return here->model;
+}
+
+/* The arguments are on top of the stack. If the function is inlined, its result takes their place.
+ */
+static void compile_body(jit *j, function *function) {
+    inlined_frame *frame = &j->frames[j->frame_count++];
+    *frame = (inlined_frame){.function = function,
+                             .base = j->model.top - function->parameter_count,
+                             .first_monitor = j->model.monitor_count,
+                             .counters = add_counter_set(j->vm, function)};
+    /* One for each instruction, and one for the end. */
+    join *joins = allocate_or_exit((size_t)function->length + 1, sizeof *joins);
+    bool reachable = true;
+    for (; frame->pc < function->length; frame->pc++) {
+        if (function->code[frame->pc].is_jump_target) {
+            reachable = enter_join(j, &joins[frame->pc], reachable);
+        }
+        reachable = reachable && compile_instruction(j, frame, joins);
+    }
+    if (joins[function->length].model) {
+        enter_join(j, &joins[function->length], reachable);
+    }
+    for (int i = 0; i <= function->length; i++) {
+        free(joins[i].model);
+    }
+    free(joins);
+    j->frame_count--;
+}
+
+/* The epilogue comes first, so that all jumps to it go backwards. Returns the entry's offset. */
+static uint32_t compile_frame(jit *j, const function *function) {
+    x86_place(j->a, &j->epilogue);
+    for (int i = 0; i < VALUE_REGISTER_COUNT; i++) {
+        x86(j->a, X86_LOAD, value_registers[i], at(RBP, spill_offset(i)));
+    }
+    x86(j->a, X86_LOAD, RSP, in(RBP));
+    x86_on(j->a, X86_POP, in(RBP));
+    x86_return(j->a);
+
+    uint32_t entry = j->a->size;
+    x86_on(j->a, X86_PUSH, in(RBP));
+    x86(j->a, X86_LOAD, RBP, in(RSP));
+    x86(j->a, X86_LOAD_ADDRESS, RSP, at(RBP, -FRAME_SIZE));
+    for (int i = 0; i < VALUE_REGISTER_COUNT; i++) {
+        x86(j->a, X86_STORE, value_registers[i], at(RBP, spill_offset(i)));
+    }
+    for (int i = 0; i < function->parameter_count; i++) {
+        x86(j->a, X86_LOAD, RAX, x86_global(j->a, &j->vm->arguments[i]));
+        push_slot(j, SLOT_TAGGED, RAX);
+    }
+    return entry;
+}
+
+void compile_function(vm *vm, function *function) {
+    if (!fits_in_slots(function, 0, 0)) {
+        return;
+    }
+    assembler code = {0};
+    jit j = {.escaping = 0};
+    uint64_t known_to_escape;
+    uint32_t entry;
+    do {
+        known_to_escape = j.escaping;
+        j = (jit){.vm = vm, .a = &code, .escaping = known_to_escape};
+        code.size = 0;
+        spk_recorder_reset(vm->recorder);
+        entry = compile_frame(&j, function);
+        compile_body(&j, function);
+    } while (j.escaping != known_to_escape);
+
+    spk_set_frame_size(vm->recorder, FRAME_SIZE);
+    const compiled *installed = install_code(vm, function, &code, entry);
+    free(code.bytes);
+    vm->functions[function->index].entry = installed->entry;
+    trace_compiled(vm, installed);
+}

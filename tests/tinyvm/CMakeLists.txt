@@ -1,0 +1,5 @@
+if(TARGET tinyvm)
+  spk_add_script_test(tinyvm-language language_test.sh)
+  spk_add_script_test(tinyvm-jit jit_test.sh)
+  spk_add_script_test(tinyvm-coverage coverage_test.sh)
+endif()

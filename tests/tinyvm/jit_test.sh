@@ -1,0 +1,34 @@
+#!/bin/bash
+# Real compiled code deoptimizes as the guide shows, and as the interpreter would have run.
+# shellcheck source=tests/support/common.sh
+source "$SPK_SOURCE/tests/support/common.sh"
+
+count_of() {
+    sed -nE "s/.*\"$1\": ([0-9]+).*/\\1/p" stress.json
+}
+
+# The guide quotes the sample and the trace of its failed guard, line for line.
+sample=$SPK_SOURCE/examples/tinyvm/sample.tiny
+tinyvm --trace "$sample" >trace
+expect_text trace 'overflow guard failed in total'
+expect_text trace 'frame cost, line 6, inlined'
+expect_text trace 'local 2 = Item(2000000, 3000)  (node 0, rebuilt)'
+expect_text trace 'lock 0 = Item(2000000, 3000)  (eliminated, retaken)'
+expect_equal "$(tail -n 1 trace)" 6000000005
+while IFS= read -r line; do
+    expect_text "$SPK_SOURCE/docs/embedding.md" "$line"
+done < <(sed -n '/guard failed/,$p' trace && sed -n '/^class/,/^fun main/p' "$sample" | grep -v main)
+
+tinyvm --stress 1 200 >stress.json
+expect_equal "$(count_of programs)" 200
+expect_equal "$(count_of mismatches)" 0
+for event in deopts inlined_frames objects_built locks_retaken roots_moved collections_in_deopt; do
+    (($(count_of $event) >= 100)) || fail "too few $event: $(cat stress.json)"
+done
+
+if tinyvm --stress 1 50 --wrong-slot >stress.json 2>mismatch.tiny; then
+    fail "a wrong slot went unnoticed"
+fi
+(($(count_of mismatches) >= 10)) || fail "too few mismatches: $(cat stress.json)"
+expect_text mismatch.tiny 'The first mismatch'
+tinyvm mismatch.tiny >/dev/null
