@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# Real workloads come back byte for byte, and are several times smaller than in their VM.
+# Real workloads come back equal, and are several times smaller than in their VM.
 # shellcheck source=tests/support/common.sh
 source "$SPK_SOURCE/tests/support/common.sh"
-need_tool jq
+need_tool jq perl
 
 round_trip() {
     scopepack pack "$1" -o units.spk
     scopepack verify units.spk
-    scopepack dump units.spk --json | cmp - <(gzip -dc "$1")
+    scopepack dump units.spk --json | sort_roots | cmp - <(gzip -dc "$1" | sort_roots)
 }
 
 if [[ ${1:-} == outside ]]; then

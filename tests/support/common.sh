@@ -51,3 +51,9 @@ expect_failure() {
     [[ $status == "$wanted" ]] || fail "$*: exit status $status, not $wanted: $errors"
     [[ $errors == *"$text"* ]] || fail "$*: expected '$text' in: $errors"
 }
+
+# A filter for canonical units. Roots are a set, so texts compare equal only after this.
+sort_roots() {
+    perl -pe 's/"roots":\[\K([^}]*?)(?=\](?:\}|,"extra"))/
+        join ",", sort "$1" =~ m{(\[(?:[^][]++|(?1))*\])}g/gex'
+}
