@@ -208,6 +208,7 @@ typedef struct spk_coverage_report {
     const spk_counter_expression *expressions; /* by spk_counter_index; operands come earlier */
     size_t expression_count;
     size_t counter_count;
+    bool has_counts; /* some were added, if only zeros */
     /* Profiles named this function, but only with another hash or too few counters. */
     bool mismatched;
     uint64_t reserved[8];

@@ -208,6 +208,7 @@ static spk_status print_dump(void *context, const spk_writer *writer, spk_error 
     spk_printer_start(&dump->out, writer);
     spk_print(&dump->out, dump->json ? "{\"functions\":[" : "");
     size_t printed = 0;
+    bool any_counts = false;
     spk_coverage_function *function;
     for (size_t i = 0; (function = spk_coverage_function_at(dump->coverage, i)); i++) {
         spk_coverage_report report;
@@ -220,6 +221,7 @@ static spk_status print_dump(void *context, const spk_writer *writer, spk_error 
                      "%s is left out: the profile counts another version of it", report.name);
             continue;
         }
+        any_counts |= report.has_counts;
         warn_of_negative_counts(dump, &report);
         if (dump->json) {
             spk_print(&dump->out, printed ? ",\n" : "\n");
@@ -229,6 +231,9 @@ static spk_status print_dump(void *context, const spk_writer *writer, spk_error 
             print_function(dump, &report);
         }
         printed++;
+    }
+    if (dump->counts_path && !any_counts) {
+        cli_warn(dump->counts_path, 0, "it has counts for none of these functions");
     }
     spk_print(&dump->out, dump->json ? "\n]}\n" : "");
     return spk_printer_flush(&dump->out, error);

@@ -157,6 +157,7 @@ spk_status spk_coverage_evaluate(spk_coverage_function *function, spk_coverage_r
         .expressions = function->expressions.items,
         .expression_count = function->expressions.count,
         .counter_count = function->counter_count,
+        .has_counts = function->has_counts,
         .mismatched = function->saw_other_counts && !function->has_counts,
     };
     return SPK_OK;

@@ -40,6 +40,9 @@ printf 'sign\n1\n2\n4\n9\n' >raced
 expect_equal "$(branch_of_sign --counts raced)" "[2,9,2,14,9,0,0,0,4]"
 expect_text warnings "sign: a count is negative, and shown as 0, in 3 of its regions"
 
+expect_equal "$(branch_of_sign --counts /dev/null)" "[2,9,2,14,0,0,0,0,4]"
+expect_text warnings "counts for none of these functions"
+
 printf 'sign\n77\n2\n9\n4\n' >stale
 expect_equal "$(branch_of_sign --counts stale)" ""
 expect_text warnings "sign is left out"
