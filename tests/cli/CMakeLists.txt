@@ -1,4 +1,7 @@
-foreach(name round_trip commands output)
+add_executable(write-mutants write_mutants.c)
+target_link_libraries(write-mutants PRIVATE scopepack-tools)
+
+foreach(name round_trip commands output node_faults)
   spk_add_script_test(cli-${name} ${name}.sh)
 endforeach()
 
