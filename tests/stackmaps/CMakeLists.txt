@@ -1,4 +1,7 @@
-spk_add_criterion_test(stackmaps scopepack-tools)
+spk_add_criterion_test(stackmaps)
+if(NOT with_tools)
+  return()
+endif()
 
 add_executable(run-safepoint run_safepoint.c)
 target_link_libraries(run-safepoint PRIVATE scopepack ${CMAKE_DL_LIBS})

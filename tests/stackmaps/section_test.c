@@ -38,6 +38,7 @@ static spk_unit unit;
 static void start(void) {
     options = (spk_stackmap_options){
         .struct_size = sizeof options, .byte_order = SPK_LITTLE_ENDIAN, .pointer_size = 8};
+    section_size = live_out_size = 0;
     recorder = spk_recorder_create(NULL);
 }
 
