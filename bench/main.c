@@ -97,14 +97,15 @@ static options parse_options(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},         {NULL, 0, NULL, 0}};
     options given = {0};
     for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+        const char *value = optarg ? optarg : "";
         switch (code) {
         case 'j': given.json = true; break;
-        case 'g': given.svg = optarg; break;
-        case 'S': given.scale_sites = optarg ? parse_count(optarg, SPK_MAX_SITES) : 1000000; break;
+        case 'g': given.svg = value; break;
+        case 'S': given.scale_sites = *value ? parse_count(value, SPK_MAX_SITES) : 1000000; break;
         case 'c': given.check = true; break;
-        case 'o': given.plan.only = parse_measure(optarg); break;
-        case 's': given.plan.skip_side[parse_other_side(optarg)] = true; break;
-        case 'r': given.plan.rounds = parse_count(optarg, MAX_ROUNDS); break;
+        case 'o': given.plan.only = parse_measure(value); break;
+        case 's': given.plan.skip_side[parse_other_side(value)] = true; break;
+        case 'r': given.plan.rounds = parse_count(value, MAX_ROUNDS); break;
         case 'V': printf("scopepack-bench %s\n", spk_version()); exit(CLI_DONE);
         case 'h': print_help();
         default: refuse("an unknown option, or one with no value: ", argv[optind - 1]);

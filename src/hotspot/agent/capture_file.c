@@ -11,6 +11,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 /* A method that is written and not yet unloaded. */
@@ -47,11 +48,19 @@ bool spk_capture_open(const char *path) {
                  mark + 2);
         path = expanded;
     }
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor < 0) {
         spk_agent_say("cannot create %s: %s; nothing is captured", path, strerror(errno));
         return false;
     }
+    /* A child JVM inherits JAVA_TOOL_OPTIONS, and must not write over its parent's capture. */
+    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        spk_agent_say("another process is writing %s (put %%p in the name); nothing is captured",
+                      path);
+        close(descriptor);
+        return false;
+    }
+    (void)!ftruncate(descriptor, 0); /* it fails for a pipe or a device */
     pthread_mutex_lock(&capture.lock);
     capture.descriptor = descriptor;
     capture.size = 0;

@@ -1,0 +1,1 @@
+spk_add_script_test(bench checks.sh)

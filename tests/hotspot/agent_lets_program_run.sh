@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Whatever stops the agent, it says so once, and its host runs to the end.
+# shellcheck source=tests/hotspot/jvm.sh
+source "$SPK_SOURCE/tests/hotspot/jvm.sh"
+
+compile "$SPK_SOURCE/tests/hotspot/Waits.java"
+flags=(-Xbatch -XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-DebugNonSafepoints)
+
+# expect_runs_on MESSAGE JAVA_OPTION...
+expect_runs_on() {
+    local message=$1
+    shift
+    java "${flags[@]}" -XX:-UsePerfData "$@" Waits </dev/null >output.txt 2>errors.txt
+    expect_equal "$(cat output.txt)" running
+    expect_text errors.txt "$message"
+    expect_equal "$(grep -c scopepack: errors.txt)" 1
+}
+
+expect_whole_capture() {
+    scopepack import hotspot "$1" -o capture.spk 2>warnings.txt
+    expect_equal "$(cat warnings.txt)" ""
+    (($(scopepack stats capture.spk --json | jq .sites) > 0)) || fail "$1 has no sites"
+}
+
+expect_runs_on "no file was named" -agentpath:"$agent"
+expect_runs_on "cannot create absent/out.jsonl" -agentpath:"$agent=absent/out.jsonl"
+expect_runs_on "No space left on device" -agentpath:"$agent=/dev/full"
+
+# The disk fills up in the middle of a line.
+(
+    ulimit -f 4
+    expect_runs_on "File too large" -agentpath:"$agent=partial.jsonl"
+)
+expect_whole_capture partial.jsonl
+
+expect_runs_on "loaded before" -agentpath:"$agent=first-%p.jsonl" -agentpath:"$agent=second.jsonl"
+expect_whole_capture first-[0-9]*.jsonl
+
+expect_runs_on "not HotSpot" -agentpath:"$SPK_BUILD/libtest-other-vm.so=17,$agent"
+expect_runs_on "JVMTI 11 is not supported" -agentpath:"$SPK_BUILD/libtest-other-hotspot.so=11,$agent"
+expect_runs_on "does not describe" -agentpath:"$SPK_BUILD/libtest-other-hotspot.so=21,$agent"
+[[ ! -e other.jsonl && ! -e second.jsonl ]] || fail "a capture of nothing was created"
+
+# Loaded into a running JVM, it also gets the methods compiled before, each once. It replaces an
+# old file, and a second JVM leaves its file alone.
+head -c 4000000 /dev/zero >late.jsonl
+coproc waits { exec java "${flags[@]}" Waits 2>errors.txt; }
+pid=$! input=${waits[1]}
+read -r _ <&"${waits[0]}"
+jcmd "$pid" JVMTI.agent_load "$agent" "$PWD/late.jsonl" >jcmd.txt
+expect_runs_on "another process is writing" -agentpath:"$agent=late.jsonl"
+exec {input}>&-
+wait "$pid"
+expect_text jcmd.txt "return code: 0"
+expect_whole_capture late.jsonl
+expect_text late.jsonl '"name":"java/lang/Integer.toString"'
+expect_equal "$(jq .code_address late.jsonl | sort | uniq -d)" ""
