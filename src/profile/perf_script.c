@@ -140,8 +140,11 @@ static spk_status read_sample(perf_reader *reader, const char *word) {
 
 static spk_status read_line(perf_reader *reader) {
     const char *text = reader->line.text;
-    if (strncmp(text, "PERFILE2", strlen("PERFILE2")) == 0 || strlen(text) != reader->line.size) {
-        return refuse(reader, "this is binary data");
+    const char *fault = strncmp(text, "PERFILE2", strlen("PERFILE2")) == 0
+                            ? "this is perf's binary data"
+                            : spk_line_fault(text, reader->line.size);
+    if (fault) {
+        return refuse(reader, fault);
     }
     const char *first = spk_skip_blanks(text);
     if (*first == '#') {

@@ -3,6 +3,7 @@
 #define SPK_PROFILE_SCAN_H
 
 #include <scopepack/base.h>
+#include <string.h>
 
 static inline bool spk_is_blank(char c) {
     return c == ' ' || c == '\t' || c == '\r';
@@ -28,6 +29,16 @@ static inline const char *spk_skip_digits(const char *at) {
 
 static inline bool spk_ends_word(const char *at) {
     return *at == '\0' || spk_is_blank(*at);
+}
+
+/* Null, or why the bytes are no line of text. A file whose lines end in CR alone is one line. */
+static inline const char *spk_line_fault(const char *text, size_t size) {
+    const char *stop = spk_skip_blanks(strchrnul(text, '\r'));
+    if (stop == text + size) {
+        return NULL;
+    }
+    return *stop ? "lines must end in LF or CRLF, not in CR"
+                 : "a 0 byte, so this is not UTF-8 text";
 }
 
 /* Steps over a decimal number. False if there is none, or it is above `largest`. Unlike strtoull

@@ -236,8 +236,9 @@ static spk_status read_indented(text_reader *reader, const char *at) {
 
 static spk_status read_line(text_reader *reader) {
     spk_line *line = &reader->line;
-    if (strlen(line->text) != line->size) {
-        return refuse(reader, "a 0 byte, so this is not a sample profile in UTF-8 text");
+    const char *fault = spk_line_fault(line->text, line->size);
+    if (fault) {
+        return refuse(reader, fault);
     }
     while (spk_is_blank(line->text[line->size - 1])) {
         line->text[--line->size] = '\0';

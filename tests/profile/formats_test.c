@@ -34,6 +34,7 @@ Test(formats, a_bad_line_is_refused_by_its_number) {
         uint64_t line;
         const char *cause;
     } cases[] = {{"f:1\n", 1, "NAME:TOTAL:HEAD"},
+                 {"# note\rf:1:1\r", 1, "not in CR"},
                  {":1:1\n", 1, "NAME:TOTAL:HEAD"},
                  {"f:-1:1\n", 1, "NAME:TOTAL:HEAD"},
                  {"f:18446744073709551616:1\n", 1, "64 bits"},

@@ -208,6 +208,7 @@ void compare_stack_lookup(Twins at, TwinMap &twins, llvm::Module &module) {
     for (size_t i = 0; i <= stack.size(); i++) {
         unsigned first_line = 1 + below(100000), line = first_line + below(4) - 1;
         auto *function = builder.createFunction(file, name, name, file, first_line, nullptr, 0);
+        builder.finalizeSubprogram(function);
         innermost = llvm::DILocation::get(module.getContext(), line, 0, function, innermost);
         CHECK(FunctionSamples::getOffset(innermost) == spk_profile_line_offset(line, first_line));
         name = random_name();

@@ -62,5 +62,6 @@ Test(perf_script, a_line_with_no_clear_address_is_refused_by_number) {
     expect_samples("java 4711 7f10\n", "line 1");
     expect_samples("12345678901234567\n", "line 1");
     expect_samples("java 7 1.0: cpu-clock:\n", "line 1");
+    expect_samples("1.0: 7f10 f\r2.0: 7f20 f\r", "line 1");
     expect_samples("PERFILE2h", "line 1");
 }
