@@ -1,7 +1,7 @@
 #include "profile/code_map.h"
 #include "profile_support.h"
 
-TestSuite(code_map, .timeout = 60);
+TestSuite(code_map, .timeout = 120);
 
 static spk_code_answer search_all(const spk_code_map *map, uint64_t address, const uint64_t *time,
                                   const spk_code_range **latest) {

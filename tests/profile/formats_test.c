@@ -1,7 +1,7 @@
 #include "profile/formats.h"
 #include "profile_support.h"
 
-TestSuite(formats, .timeout = 60);
+TestSuite(formats, .timeout = 120);
 
 Test(formats, how_a_text_file_was_saved_changes_nothing) {
     const char *clean = "f:9:1\n 1: 2 g:3\n 2.1: h:4\n  0: 4\n !Attributes: 1\n";

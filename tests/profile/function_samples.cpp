@@ -207,7 +207,9 @@ void compare_stack_lookup(Twins at, TwinMap &twins, llvm::Module &module) {
     const char *name = "outermost";
     for (size_t i = 0; i <= stack.size(); i++) {
         unsigned first_line = 1 + below(100000), line = first_line + below(4) - 1;
-        auto *function = builder.createFunction(file, name, name, file, first_line, nullptr, 0);
+        auto *function =
+            builder.createFunction(file, name, name, file, first_line, nullptr, 0,
+                                   llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
         builder.finalizeSubprogram(function);
         innermost = llvm::DILocation::get(module.getContext(), line, 0, function, innermost);
         CHECK(FunctionSamples::getOffset(innermost) == spk_profile_line_offset(line, first_line));
