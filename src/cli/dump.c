@@ -61,8 +61,9 @@ const cli_command cli_dump = {
     .name = "dump",
     .usage = "FILE [--unit U] [--json]",
     .summary = "List an archive's sites, each like a stack trace",
-    .details = "A value is its type and where it is: r3 is a register, [base+8] is in the frame,\n"
-               "[r6+8] is in memory, &[r6+8] is that address itself, and a number is a constant.\n",
+    .details = "A value shows its type and where it is: r3 is a register, [base+8] is\n"
+               "in the frame, [r6+8] is in memory, &[r6+8] is that address itself,\n"
+               "and a number is a constant.\n",
     .min_operands = 1,
     .max_operands = 1,
     .options = {{"unit", "U", "only this unit: its number, from 0, or its name", 'u'},

@@ -179,13 +179,16 @@ static bool read_methods(text_reader *reader, spk_field methods, spk_unit_info *
         return spk_field_fail(&methods, SPK_ERROR_BAD_INPUT, "expected an object");
     }
     info->method_count = json_object_size(methods.json);
+    if (info->method_count == 0) {
+        return true;
+    }
     if (!SPK_RESERVE(&reader->allocator, reader->methods, info->method_count)) {
         spk_fail_memory(methods.error);
         return false;
     }
-    spk_method *method = reader->methods.items;
-    for (void *at = json_object_iter(methods.json); at;
-         at = json_object_iter_next(methods.json, at), method++) {
+    void *at = json_object_iter(methods.json);
+    for (size_t i = 0; i < info->method_count; i++, at = json_object_iter_next(methods.json, at)) {
+        spk_method *method = &reader->methods.items[i];
         spk_field name = spk_member(&methods, json_object_iter_key(at));
         if (!parse_method_id(name.key, &method->id)) {
             return spk_field_fail(&methods, SPK_ERROR_BAD_INPUT,
@@ -196,9 +199,7 @@ static bool read_methods(text_reader *reader, spk_field methods, spk_unit_info *
             return false;
         }
     }
-    if (info->method_count > 0) {
-        qsort(reader->methods.items, info->method_count, sizeof *method, spk_compare_methods);
-    }
+    qsort(reader->methods.items, info->method_count, sizeof(spk_method), spk_compare_methods);
     info->methods = reader->methods.items;
     return true;
 }
