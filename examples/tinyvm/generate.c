@@ -155,9 +155,12 @@ static void write_statement(generator *g) {
         put(g, depth, "sync (%o) {\n");
         write_block(g, false);
         break;
-    default:
-        put(g, 0, "sync (o%d) {\n", g->objects - 1);
+    default: /* twice on a new object, so that the order of retaking shows */
+        put(g, depth, "var o%d = new C1(%o, %i);\n", g->objects);
+        put(g, 0, "sync (o%d) {\nsync (o%d) {\n", g->objects, g->objects);
+        g->objects++;
         write_block(g, false);
+        put(g, 0, "}\n");
         break;
     }
 }

@@ -81,7 +81,7 @@ static void compile_comparison(jit *j, condition holds) {
     }
     x86_set(j->a, RAX, 0);
     x86_set(j->a, RCX, 1);
-    x86(j->a, (x86_binary)(X86_LOAD_IF + holds), RAX, in(RCX));
+    x86(j->a, (x86_binary)(X86_LOAD_IF + (int)holds), RAX, in(RCX));
     pop_to(j, j->model.top - 2);
     push_slot(j, SLOT_INT32, RAX);
 }

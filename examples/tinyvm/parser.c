@@ -62,7 +62,10 @@ static void advance(parser *p) {
         p->length++;
     }
     if (p->length == 0 && at < p->source_end) {
-        p->length = *at && strchr("<>=!", *at) && at[1] == '=' ? 2 : 1;
+        if (!isprint((unsigned char)*at)) {
+            fail(p, "outside a comment,", "a byte that is not printable ASCII");
+        }
+        p->length = strchr("<>=!", *at) && at[1] == '=' ? 2 : 1;
     }
 }
 
@@ -109,7 +112,7 @@ static node *parse_expression(parser *p, int least_precedence);
 static node *parse_arguments(parser *p) {
     node *first = NULL;
     for (node **link = &first; !accept(p, ")"); link = &(*link)->next) {
-        if (first) {
+        if (link != &first) {
             expect(p, ",");
         }
         *link = parse_expression(p, 0);

@@ -146,7 +146,7 @@ typedef enum spk_callback {
 typedef struct spk_deopt_monitor {
     spk_datum owner;
     spk_value lock;        /* as recorded; it is never read or built */
-    uint64_t lock_address; /* of that place, or the value of an SPK_ADDRESS; otherwise 0 */
+    uint64_t lock_address; /* of a place or an SPK_ADDRESS, checked against the bounds; else 0 */
     bool eliminated;
     bool held; /* taken by the compiled code, or retaken by this run */
     uint8_t reserved[6];

@@ -178,7 +178,7 @@ spk_status spk_machine_read(const spk_machine *machine, const spk_value *value, 
         return machine_lacks_type(value->type, error);
     }
     *out = (spk_datum){.form = SPK_DATUM_BITS, .type = value->type, .width = type.width};
-    if (spk_is_place(value)) {
+    if (spk_machine_holds(value)) {
         return machine_read_place(machine, value, type, out, buffer, error);
     }
     uint64_t bits = value->bits;

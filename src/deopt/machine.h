@@ -29,7 +29,8 @@ spk_status spk_machine_add_offset(const spk_machine *machine, const spk_value *v
 spk_status spk_machine_read(const spk_machine *machine, const spk_value *value, spk_datum *out,
                             uint8_t *buffer, spk_error *error);
 
-static inline bool spk_is_place(const spk_value *value) {
+/* Whether the value is a place. */
+static inline bool spk_machine_holds(const spk_value *value) {
     return value->kind == SPK_REG || value->kind == SPK_STACK || value->kind == SPK_MEM;
 }
 

@@ -33,7 +33,7 @@ fun main() {
 }
 END
 
-# Deeper than the machine stack allows compiled frames, with objects that move at the bottom.
+# Recursion goes deeper than compiled frames may, and collections find them all on the stack.
 prints '4501500' <<'END'
 class Cell(n, next);
 fun build(n) {
@@ -53,6 +53,7 @@ sample=$SPK_SOURCE/examples/tinyvm/sample.tiny
 { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$sample"; } | prints '205 305 405 6000000005'
 
 refuses 'fun main() { print 1 }' 'line 1: expected ;'
+refuses $'fun main() {\e}' 'line 1: outside a comment, a byte that is not printable ASCII'
 refuses $'fun main() {\n\n print x; }' 'line 3: no variable named x'
 refuses 'fun main() { f(); }' 'line 1: no function named f'
 refuses 'fun main() { main(1); }' 'line 1: the wrong number of arguments for main'
