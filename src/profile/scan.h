@@ -48,7 +48,7 @@ static inline bool spk_scan_decimal(const char **at, uint64_t largest, uint64_t 
     uint64_t sum = 0;
     for (; spk_is_digit(*cursor); cursor++) {
         uint64_t digit = (uint64_t)(*cursor - '0');
-        if (sum > UINT64_MAX / 10 || sum * 10 > UINT64_MAX - digit) {
+        if (sum >= UINT64_MAX / 10 && (sum > UINT64_MAX / 10 || digit > UINT64_MAX % 10)) {
             return false;
         }
         sum = sum * 10 + digit;

@@ -126,15 +126,43 @@ static void print_name(spk_printer *out, const spk_name *name) {
     spk_print_bytes(out, name->text, name->size);
 }
 
-static void print_count(spk_printer *out, uint64_t count) {
-    spk_print(out, ":");
-    spk_print_unsigned(out, count);
+/* A line's numbers are gathered from right to left and printed at once, which is much faster. */
+enum { NUMBERS_ROOM = 48 };
+
+static char *prepend_number(char *start, uint64_t number) {
+    do {
+        *--start = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    return start;
 }
 
-static void start_line(spk_printer *out, size_t indent, spk_location location) {
-    spk_print_spaces(out, indent);
-    spk_print_location(out, location);
-    spk_print(out, ": ");
+static void print_count(spk_printer *out, uint64_t count) {
+    char text[NUMBERS_ROOM];
+    char *start = prepend_number(text + sizeof text, count);
+    *--start = ':';
+    spk_print_bytes(out, start, (size_t)(text + sizeof text - start));
+}
+
+/* "LOCATION: ", and for a body its count. */
+static void start_line(spk_printer *out, size_t indent, const spk_entry *line) {
+    char text[NUMBERS_ROOM];
+    char *end = text + sizeof text;
+    char *start = line->name ? end : prepend_number(end, line->count);
+    *--start = ' ';
+    *--start = ':';
+    if (line->location.discriminator != 0) {
+        start = prepend_number(start, line->location.discriminator);
+        *--start = '.';
+    }
+    start = prepend_number(start, line->location.line);
+    for (; indent > 0 && start > text; indent--) {
+        *--start = ' ';
+    }
+    if (indent > 0) {
+        spk_print_spaces(out, indent);
+    }
+    spk_print_bytes(out, start, (size_t)(end - start));
 }
 
 static void print_context(spk_printer *out, const spk_name *context) {
@@ -153,7 +181,7 @@ static void print_context(spk_printer *out, const spk_name *context) {
 
 static void print_first_line(spk_printer *out, const spk_samples *samples, size_t depth) {
     if (depth > 0) {
-        start_line(out, depth, samples->entry.location);
+        start_line(out, depth, &samples->entry);
     }
     if (samples->context) {
         print_context(out, samples->context);
@@ -176,8 +204,7 @@ static bool print_bodies(spk_printer *out, const spk_samples *samples, size_t in
         if (!spk_list_targets(samples->profile, line, targets)) {
             return false;
         }
-        start_line(out, indent, line->location);
-        spk_print_unsigned(out, line->count);
+        start_line(out, indent, line);
         for (size_t i = 0; i < targets->count; i++) {
             spk_print(out, " ");
             print_name(out, targets->items[i]->name);

@@ -147,6 +147,18 @@ Test(formats, a_name_is_one_frame_of_a_folded_stack) {
     }
 }
 
+Test(formats, each_level_of_inlining_is_one_more_space) {
+    enum { DEPTH = 200 };
+    static char text[DEPTH * (DEPTH + 80)] = "f:1:1\n";
+    for (int depth = 1; depth <= DEPTH; depth++) {
+        sprintf(text + strlen(text), "%*s65535.4294967295: %ju\n%*s1: g:1\n", depth, "",
+                (uintmax_t)UINT64_MAX, depth, "");
+    }
+    spk_profile *profile = profile_from(text);
+    expect_written(profile, SPK_PROFILE_TEXT, text);
+    spk_profile_destroy(profile);
+}
+
 Test(formats, contexts_fold_into_stacks) {
     spk_profile *profile = profile_from("[a:1 @ b]:5:0\n 1: c:2\n[a:2 @ b]:10:0\n[a]:1:0\n");
     expect_written(profile, SPK_PROFILE_FOLDED, "a 1\na;b 13\na;b;c 2\n");
