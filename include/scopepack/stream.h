@@ -32,7 +32,8 @@ SPK_API void spk_stream_write_u32(spk_stream *stream, uint32_t value);
 SPK_API void spk_stream_write_i32(spk_stream *stream, int32_t value);
 SPK_API void spk_stream_write_u64(spk_stream *stream, uint64_t value);
 SPK_API void spk_stream_write_i64(spk_stream *stream, int64_t value);
-/* Every bit pattern is kept. +0.0 takes one bit, and round numbers take few. */
+/* +0.0 takes one bit, and round numbers take few. Every bit pattern is kept, except that 32-bit x86
+ * may quiet a signalling NaN as it passes one; spk_stream_write_bits is exact there too. */
 SPK_API void spk_stream_write_float(spk_stream *stream, float value);
 SPK_API void spk_stream_write_double(spk_stream *stream, double value);
 

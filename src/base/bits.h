@@ -26,6 +26,15 @@ SPK_INLINE uint64_t spk_all_if(int condition) {
     return 0 - (uint64_t)(condition != 0);
 }
 
+/* Where the default target has no instruction for it, two lookups beat the arithmetic. */
+SPK_INLINE unsigned spk_popcount16(uint32_t word) {
+#define SPK_ONES_2(n) (n), (n) + 1, (n) + 1, (n) + 2
+#define SPK_ONES_4(n) SPK_ONES_2(n), SPK_ONES_2((n) + 1), SPK_ONES_2((n) + 1), SPK_ONES_2((n) + 2)
+#define SPK_ONES_6(n) SPK_ONES_4(n), SPK_ONES_4((n) + 1), SPK_ONES_4((n) + 1), SPK_ONES_4((n) + 2)
+    static const uint8_t ones[256] = {SPK_ONES_6(0), SPK_ONES_6(1), SPK_ONES_6(1), SPK_ONES_6(2)};
+    return (unsigned)ones[word & 0xff] + ones[word >> 8 & 0xff];
+}
+
 SPK_INLINE unsigned spk_popcount(uint32_t word) {
 #if defined(__GNUC__) && (defined(__POPCNT__) || defined(__aarch64__))
     return (unsigned)__builtin_popcount(word);

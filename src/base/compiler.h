@@ -7,7 +7,6 @@
 #define SPK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SPK_INLINE static inline __attribute__((always_inline, unused))
 #define SPK_NOINLINE __attribute__((noinline))
-#define SPK_COLD __attribute__((cold))
 #define SPK_PRINTF(format_index, first_index)                                                      \
     __attribute__((format(printf, format_index, first_index)))
 /* For the real type behind a public struct's `opaque` words. */
@@ -17,7 +16,6 @@
 #define SPK_UNLIKELY(condition) (condition)
 #define SPK_INLINE static inline
 #define SPK_NOINLINE
-#define SPK_COLD
 #define SPK_PRINTF(format_index, first_index)
 #define SPK_MAY_ALIAS
 #endif

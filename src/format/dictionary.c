@@ -159,7 +159,7 @@ static spk_root get_wide_parts(spk_bit_reader *reader) {
 }
 
 static uint64_t wide_entry_at(const spk_layout *layout, uint32_t distance) {
-    return ((uint64_t)layout->size - distance) * 8;
+    return layout->pcs_at - (uint64_t)distance * 8;
 }
 
 spk_value spk_get_wide_entry(const spk_layout *layout, uint32_t distance) {
@@ -214,7 +214,7 @@ static void plan_wide_entries(const spk_value *entries, spk_dictionary_plan *pla
             codes[i].payload = (uint32_t)spk_stream_data_size(&plan->wide);
             put_wide_entry(&writer, entries[i]);
             spk_stream_end(&plan->wide, &writer);
-            spk_stream_complete_byte(&plan->wide);
+            spk_finish_group(&plan->wide);
         }
     }
     for (size_t i = 0; i < plan->codes.count; i++) {
@@ -280,7 +280,7 @@ const char *spk_check_dictionary(const spk_layout *layout, uint64_t wide_at, uin
                 return "a wide value is out of place: the blob may be cut short, or too long";
             }
             parts = get_wide_parts(&wide);
-            wide.at = (wide.at + 7) & ~(uint64_t)7;
+            wide.at = spk_align_to_pcs(layout, wide.at);
         }
         if (wide.overflowed || (code.tag != SPK_WIDE_TAG && code.payload >> TAGGED_PAYLOAD_BITS)) {
             return "a value has a number that is too large";
@@ -295,5 +295,5 @@ const char *spk_check_dictionary(const spk_layout *layout, uint64_t wide_at, uin
                             (spk_is_place(parts.place) ? SPK_USE_ROOT : 0) |
                             (parts.kind == SPK_ROOT_DERIVED ? SPK_USE_DERIVED : 0));
     }
-    return wide.at == (uint64_t)layout->size * 8 ? NULL : "the blob is cut short, or too long";
+    return wide.at == layout->pcs_at ? NULL : "the blob is cut short, or too long";
 }

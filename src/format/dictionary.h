@@ -1,8 +1,8 @@
 /* The unit's distinct values and roots. Groups and maps name them by index.
  *
  * An entry is a tag and a payload. Most tags stand for a common kind and type, such as "a reference
- * on the stack, at 8 times the payload". One says that the entry is wide: it is spelled out at the
- * end of the blob, and the payload is its distance from there. */
+ * on the stack, at 8 times the payload". One says that the entry is wide: it is spelled out
+ * before the pcs, and the payload is its distance from them in bytes. */
 #ifndef SPK_FORMAT_DICTIONARY_H
 #define SPK_FORMAT_DICTIONARY_H
 
@@ -73,7 +73,7 @@ typedef struct spk_dictionary_code {
 
 typedef struct spk_dictionary_plan {
     SPK_ARRAY(spk_dictionary_code) codes;
-    spk_stream wide; /* whole bytes, which end the blob */
+    spk_stream wide; /* whole bytes, which end where the pcs begin */
 } spk_dictionary_plan;
 
 /* False when out of memory. */
@@ -84,10 +84,15 @@ void spk_put_dictionary(spk_bit_writer *writer, const spk_dictionary_plan *plan,
 
 /* ---- Checking ---- */
 
+/* The first position from `at` on that is a whole number of bytes before the pcs. */
+static inline uint64_t spk_align_to_pcs(const spk_layout *layout, uint64_t at) {
+    return at + (layout->pcs_at - at) % 8;
+}
+
 /* What an entry may be used as. */
 enum { SPK_USE_VALUE = 1, SPK_USE_ROOT = 2, SPK_USE_DERIVED = 4 };
 
-/* Fills in `uses` for each entry. The wide entries must take all from `wide_at` to the end. */
+/* Fills in `uses` for each entry. The wide entries must take all from `wide_at` to the pcs. */
 const char *spk_check_dictionary(const spk_layout *layout, uint64_t wide_at, uint8_t *uses);
 
 /* ---- Reading ---- */
@@ -95,9 +100,10 @@ const char *spk_check_dictionary(const spk_layout *layout, uint64_t wide_at, uin
 spk_value spk_get_wide_entry(const spk_layout *layout, uint32_t distance);
 
 SPK_INLINE spk_dictionary_code spk_get_code(const spk_layout *layout, uint64_t index) {
-    uint64_t word = spk_load(&layout->span, layout->dictionary_at + index * layout->code_width);
-    uint32_t tag = spk_shift_out(&word, layout->tag_width);
-    return (spk_dictionary_code){tag, spk_shift_out(&word, layout->payload_width)};
+    uint64_t code = spk_load(&layout->span, layout->dictionary_at + index * layout->code_width) &
+                    layout->code_mask;
+    return (spk_dictionary_code){(uint32_t)code & layout->tag_mask,
+                                 (uint32_t)(code >> layout->tag_width)};
 }
 
 SPK_INLINE spk_value spk_tagged_value(spk_dictionary_code code) {
@@ -106,22 +112,10 @@ SPK_INLINE spk_value spk_tagged_value(spk_dictionary_code code) {
                         tag->base.bits ^ tag->step.bits * code.payload);
 }
 
-SPK_INLINE spk_value spk_get_value(const spk_layout *layout, uint64_t index) {
+static inline spk_value spk_get_entry(const spk_layout *layout, uint64_t index) {
     spk_dictionary_code code = spk_get_code(layout, index);
     return SPK_LIKELY(code.tag != SPK_WIDE_TAG) ? spk_tagged_value(code)
                                                 : spk_get_wide_entry(layout, code.payload);
-}
-
-SPK_INLINE void spk_get_root(const spk_layout *layout, uint64_t index, spk_root *root) {
-    spk_dictionary_code code = spk_get_code(layout, index);
-    if (SPK_LIKELY(code.tag != SPK_WIDE_TAG)) {
-        root->place = spk_value_of(spk_head_of(spk_tagged_value(code)), 0);
-        root->other = spk_dead();
-        root->kind = SPK_ROOT_PLAIN;
-        root->reserved = 0;
-    } else {
-        *root = spk_root_of_entry(spk_get_wide_entry(layout, code.payload));
-    }
 }
 
 #endif

@@ -26,7 +26,7 @@ SPK_INLINE uint64_t place_sparse_column(const spk_layout *layout, spk_sparse_col
 
 SPK_INLINE void derive_widths(spk_layout *layout) {
     uint64_t calls = layout->call_count;
-    layout->bucket_width = (uint8_t)spk_index_width(layout->site_count - layout->no_pc_count);
+    layout->bucket_width = (uint8_t)spk_index_width(spk_pc_count(layout));
     layout->call_width = (uint8_t)spk_index_width(calls + layout->has_frameless_site);
     layout->caller_width = (uint8_t)spk_index_width(calls);
     layout->flags_index_width = (uint8_t)spk_width(layout->flags_count);
@@ -34,12 +34,16 @@ SPK_INLINE void derive_widths(spk_layout *layout) {
     layout->index_width = (uint8_t)spk_index_width(layout->dictionary_count);
     layout->root_count_width = (uint8_t)spk_width(layout->dictionary_count);
     layout->code_width = (uint8_t)(layout->tag_width + layout->payload_width);
+    layout->tag_mask = (uint32_t)spk_mask(layout->tag_width);
+    layout->code_mask = spk_mask(layout->code_width);
     layout->site_row_width =
         (uint8_t)(layout->call_width + layout->position_width + layout->flags_index_width +
                   (layout->map_mode == SPK_MAPS_SOME));
     layout->call_row_width =
         (uint8_t)(layout->caller_width + layout->method_width + layout->position_width +
                   layout->offset_width + layout->local_count_width + layout->frame_flags_width);
+    layout->has_narrow_rows =
+        SPK_MAX(layout->site_row_width, layout->call_row_width) <= SPK_PUT_BITS;
     layout->map_entry_width =
         (uint8_t)(layout->map_offset_width + SPK_MAP_FORM_BITS + layout->root_count_width);
 }
@@ -53,8 +57,6 @@ SPK_INLINE uint64_t place_sections(spk_layout *layout, uint64_t at) {
     at += (uint64_t)layout->code_size_width + layout->frame_size_width;
     layout->buckets_at = (uint32_t)at;
     at += (uint64_t)(layout->bucket_count - (layout->bucket_count != 0)) * layout->bucket_width;
-    layout->pcs_at = (uint32_t)at;
-    at += (uint64_t)(layout->site_count - layout->no_pc_count) * layout->pc_width;
     layout->site_rows_at = (uint32_t)at;
     at += sites * layout->site_row_width;
     layout->calls_at = (uint32_t)at;
@@ -87,8 +89,8 @@ uint64_t spk_put_header(uint8_t *blob, spk_layout *layout, spk_bit_writer *write
     bool has_scopes = layout->call_count || layout->stream_size;
     /* The other counts are no larger than the count of sites. */
     unsigned count_width =
-        spk_header_width(layout->site_count | layout->dictionary_count | layout->call_count |
-                         layout->stream_size >> STREAM_SIZE_EXTRA_BITS);
+        spk_header_width(layout->site_count | layout->bucket_count | layout->dictionary_count |
+                         layout->call_count | layout->stream_size >> STREAM_SIZE_EXTRA_BITS);
 
     spk_put(writer, SPK_FORMAT_VERSION, VERSION_BITS);
     spk_put(writer, layout->map_mode, MAP_MODE_BITS);
@@ -226,10 +228,11 @@ spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
         layout->call_count = layout->stream_size = 0;
         layout->frame_groups.count = layout->annexes.count = 0;
     }
-    if (SPK_UNLIKELY(place_sections(layout, counts.at) > (uint64_t)size * 8 ||
+    if (SPK_UNLIKELY(place_sections(layout, counts.at) + spk_pc_bits(layout) > (uint64_t)size * 8 ||
                      layout->site_count > SPK_MAX_SITES ||
                      layout->no_pc_count > layout->site_count)) {
         return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
     }
+    layout->pcs_at = (uint32_t)((uint64_t)size * 8 - spk_pc_bits(layout));
     return SPK_OK;
 }

@@ -49,15 +49,25 @@ typedef struct SPK_MAY_ALIAS spk_layout {
     /* Worked out from it. */
     uint8_t bucket_width, call_width, flags_index_width, caller_width, offset_width;
     uint8_t site_row_width, call_row_width, code_width, index_width, root_count_width;
-    uint8_t map_entry_width;
-    uint32_t sizes_at, buckets_at, pcs_at, site_rows_at, calls_at, flags_at, dictionary_at;
-    uint32_t stream_at, map_directory_at, maps_at;
+    uint8_t map_entry_width, has_narrow_rows;
+    uint32_t tag_mask;
+    uint64_t code_mask;
+    uint32_t sizes_at, buckets_at, site_rows_at, calls_at, flags_at, dictionary_at;
+    uint32_t stream_at, map_directory_at, maps_at, pcs_at;
 } spk_layout;
 
 _Static_assert(sizeof(spk_layout) <= sizeof(spk_unit), "it fits the opaque words");
 
 SPK_INLINE const spk_layout *spk_layout_of(const spk_unit *unit) {
     return (const spk_layout *)unit;
+}
+
+SPK_INLINE uint32_t spk_pc_count(const spk_layout *layout) {
+    return layout->site_count - layout->no_pc_count;
+}
+
+SPK_INLINE uint64_t spk_pc_bits(const spk_layout *layout) {
+    return (uint64_t)spk_pc_count(layout) * layout->pc_width;
 }
 
 /* The header gives a width in four bits, so few widths above 12 exist. */

@@ -1,6 +1,6 @@
 #include "format/lists.h"
 
-enum { WIDEST_HEAD_INDEX = SPK_LEAST_INDEX_WIDTH + SPK_LIST_ESCAPE - 1, MOST_LIST_HEAD_BITS = 256 };
+enum { ESCAPED_WIDTH_ORDER = 3, GROUP_OFFSET_ORDER = 7, MOST_LIST_HEAD_BITS = 256 };
 
 /* ---- Gaps: for a long list with few live slots ---- */
 
@@ -46,87 +46,65 @@ static void put_bitmap(spk_bit_writer *writer, const spk_draft_list *list, unsig
 static void put_optional_offset(spk_bit_writer *writer, uint32_t offset) {
     spk_put(writer, offset != 0, 1);
     if (offset) {
-        spk_put_scaled(writer, offset, SPK_OFFSET_ORDER);
+        spk_put_scaled(writer, offset, GROUP_OFFSET_ORDER);
     }
 }
 
-static void put_any_list(spk_bit_writer *writer, const spk_draft_list *list, unsigned index_width) {
-    bool has_gaps = gaps_are_smaller(list);
-    if (list->monitors || list->base || has_gaps || index_width > WIDEST_HEAD_INDEX) {
-        spk_put(writer, SPK_LIST_ESCAPE, SPK_LIST_HEAD_BITS);
-        put_optional_offset(writer, list->monitors);
-        put_optional_offset(writer, list->base);
-        spk_put(writer, has_gaps, 1);
-        spk_put_scaled(writer, index_width - SPK_LEAST_INDEX_WIDTH, 2);
-    } else {
-        spk_put(writer, index_width - SPK_LEAST_INDEX_WIDTH, SPK_LIST_HEAD_BITS);
-    }
+static void put_escaped_head(spk_bit_writer *writer, const spk_draft_list *list, bool has_gaps) {
+    spk_put(writer, SPK_LIST_ESCAPE, SPK_OWN_COUNT_BITS);
+    put_optional_offset(writer, list->monitors);
+    put_optional_offset(writer, list->base);
+    spk_put(writer, has_gaps, 1);
+    spk_put_scaled(writer, spk_list_index_width(list) - 1, ESCAPED_WIDTH_ORDER);
     spk_put_number(writer, list->count - list->local_count);
-    if (has_gaps) {
-        put_gaps(writer, list, index_width);
-    } else {
-        put_bitmap(writer, list, index_width);
-    }
 }
 
 void spk_write_list(spk_stream *stream, const spk_draft_list *list) {
-    unsigned index_width = SPK_MAX(spk_width(list->index_bits), SPK_LEAST_INDEX_WIDTH);
+    unsigned index_width = spk_list_index_width(list);
+    uint64_t most_bits = MOST_LIST_HEAD_BITS + list->count +
+                         (uint64_t)list->entry_count * (SPK_NUMBER_BITS + index_width);
+    bool has_gaps = gaps_are_smaller(list);
     spk_bit_writer writer;
-    if (!spk_stream_begin(stream,
-                          MOST_LIST_HEAD_BITS + list->count +
-                              (uint64_t)list->entry_count * (SPK_NUMBER_BITS + index_width),
-                          &writer)) {
+    if (!spk_stream_begin(stream, most_bits, &writer)) {
         return;
     }
-    uint32_t own_count = list->count - list->local_count;
-    unsigned bitmap_at = SPK_LIST_HEAD_BITS + spk_number_bits(own_count);
-    uint64_t bit_count = bitmap_at + list->count + (uint64_t)list->entry_count * index_width;
-    if (bit_count <= SPK_PUT_BITS && list->count <= SPK_SHORT_LIST &&
-        index_width <= WIDEST_HEAD_INDEX && (list->monitors | list->base) == 0) {
-        /* The same bits in one store, which the load that hashes them need not wait for. */
-        uint64_t live = 0;
-        uint64_t indexes = 0;
-        for (uint32_t i = list->entry_count; i-- > 0;) {
-            live |= (uint64_t)1 << list->entries[i].slot;
-            indexes = indexes << index_width | list->entries[i].index;
-        }
-        spk_put(&writer,
-                (index_width - SPK_LEAST_INDEX_WIDTH) |
-                    spk_number_code(own_count) << SPK_LIST_HEAD_BITS |
-                    (live | indexes << list->count) << bitmap_at,
-                (unsigned)bit_count);
-        spk_stream_end(stream, &writer);
+    if (spk_fits_usual_head(list) && !has_gaps) {
+        spk_put(&writer, spk_usual_head(list), SPK_LIST_HEAD_BITS);
     } else {
-        spk_bit_writer out = writer;
-        put_any_list(&out, list, index_width);
-        spk_stream_end(stream, &out);
+        put_escaped_head(&writer, list, has_gaps);
     }
+    if (has_gaps) {
+        put_gaps(&writer, list, index_width);
+    } else {
+        put_bitmap(&writer, list, index_width);
+    }
+    spk_stream_end(stream, &writer);
 }
 
 /* ---- Reading ---- */
 
 static uint32_t get_optional_offset(spk_bit_reader *reader) {
-    return spk_get(reader, 1) ? spk_get_scaled(reader, SPK_OFFSET_ORDER) : 0;
+    return spk_get(reader, 1) ? spk_get_scaled(reader, GROUP_OFFSET_ORDER) : 0;
 }
 
 void spk_open_list(spk_list_reader *reader, const spk_span *span, uint64_t at,
                    uint32_t local_count) {
     spk_bit_reader body = spk_reader_at(span, at);
-    uint32_t head = spk_get(&body, SPK_LIST_HEAD_BITS);
-    reader->monitors = reader->base = 0;
-    reader->has_gaps = false;
-    if (head == SPK_LIST_ESCAPE) {
+    uint32_t own_count = spk_get(&body, SPK_OWN_COUNT_BITS);
+    if (own_count == SPK_LIST_ESCAPE) {
         reader->monitors = get_optional_offset(&body);
         reader->base = get_optional_offset(&body);
         reader->has_gaps = spk_get(&body, 1);
-        head = spk_get_scaled(&body, 2);
-        if (head > 32 - SPK_LEAST_INDEX_WIDTH) {
-            body.overflowed = true;
-            head = 0;
-        }
+        uint32_t width = spk_get_scaled(&body, ESCAPED_WIDTH_ORDER);
+        body.overflowed |= width >= 32;
+        reader->index_width = width % 32 + 1;
+        own_count = (uint32_t)spk_get_number64(&body, SPK_MAX_VALUES);
+    } else {
+        reader->monitors = reader->base = 0;
+        reader->has_gaps = false;
+        reader->index_width = spk_get(&body, SPK_INDEX_WIDTH_BITS) + 1;
     }
-    reader->index_width = head + SPK_LEAST_INDEX_WIDTH;
-    reader->count = local_count + (uint32_t)spk_get_number64(&body, SPK_MAX_VALUES);
+    reader->count = local_count + own_count;
     reader->next_slot = reader->live = reader->gaps_left = reader->gap_order = 0;
     reader->bitmap_at = body.at;
     if (reader->has_gaps) {
@@ -141,7 +119,7 @@ void spk_open_list(spk_list_reader *reader, const spk_span *span, uint64_t at,
 uint32_t spk_get_any_list(const spk_layout *layout, uint32_t offset, uint32_t local_count,
                           spk_list *list) {
     if (offset == 0) {
-        *list = spk_public_list((spk_list_handle){local_count, 0, 0, SPK_LEAST_INDEX_WIDTH});
+        *list = spk_public_list((spk_list_handle){local_count, 0, 0, 1});
         return 0;
     }
     spk_list_reader reader;

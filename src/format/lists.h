@@ -4,19 +4,19 @@
  * A group's length is its `local_count`, which a frame keeps in its call (other lists have none),
  * plus a count of its own. Offset 0 is the group with nothing live and a count of 0.
  *
- * The usual form is a head of three bits, the count, a bitmap and the indexes. One head escapes to
- * the rest: monitors, wide indexes, gaps in place of the bitmap, and a patch to a base list. */
+ * The usual form is a head of six bits, a bitmap and the indexes. One head escapes to the rest:
+ * monitors, a large count or index, gaps in place of the bitmap, and a patch to a base list. */
 #ifndef SPK_FORMAT_LISTS_H
 #define SPK_FORMAT_LISTS_H
 
 #include "format/layout.h"
 
 enum {
-    SPK_LIST_HEAD_BITS = 3,
-    SPK_LIST_ESCAPE = 7,
-    SPK_LEAST_INDEX_WIDTH = 2, /* that of head 0 */
-    SPK_OFFSET_ORDER = 7,      /* of the code for one group's offset in another */
-    SPK_SHORT_LIST = 32        /* slots whose bitmap fits an spk_list */
+    SPK_OWN_COUNT_BITS = 3, /* the head: the list's own count, then its index width less one */
+    SPK_LIST_ESCAPE = 7,    /* in place of that count */
+    SPK_INDEX_WIDTH_BITS = 3,
+    SPK_LIST_HEAD_BITS = SPK_OWN_COUNT_BITS + SPK_INDEX_WIDTH_BITS,
+    SPK_SHORT_LIST = 32 /* slots whose bitmap fits an spk_list */
 };
 
 #define SPK_END_OF_LIST UINT32_MAX
@@ -35,6 +35,40 @@ typedef struct spk_draft_list {
     uint32_t count, local_count;
     uint32_t monitors, base; /* offsets, or 0 */
 } spk_draft_list;
+
+SPK_INLINE unsigned spk_list_index_width(const spk_draft_list *list) {
+    return spk_highest_bit(list->index_bits | 1) + 1;
+}
+
+/* Whether the usual head can describe the list. If so, spk_usual_head is that head. */
+SPK_INLINE bool spk_fits_usual_head(const spk_draft_list *list) {
+    return list->count - list->local_count < SPK_LIST_ESCAPE &&
+           (list->index_bits >> (1U << SPK_INDEX_WIDTH_BITS) | list->monitors | list->base) == 0;
+}
+
+SPK_INLINE uint64_t spk_usual_head(const spk_draft_list *list) {
+    return (list->count - list->local_count) | (spk_list_index_width(list) - 1)
+                                                   << SPK_OWN_COUNT_BITS;
+}
+
+/* Most lists fit one word, which is then stored at once. Returns its length in bits, or 0 if the
+ * list is not of these. The bits are those that spk_write_list writes. */
+SPK_INLINE unsigned spk_list_as_word(const spk_draft_list *list, uint64_t *word) {
+    unsigned width = spk_list_index_width(list);
+    uint32_t bit_count = SPK_LIST_HEAD_BITS + list->count + list->entry_count * width;
+    if (SPK_UNLIKELY(bit_count > SPK_PUT_BITS || list->count > SPK_SHORT_LIST ||
+                     !spk_fits_usual_head(list))) {
+        return 0;
+    }
+    uint64_t live = 0;
+    uint64_t indexes = 0;
+    for (size_t i = list->entry_count; i-- > 0;) {
+        live |= (uint64_t)1 << list->entries[i].slot;
+        indexes = indexes << width | list->entries[i].index;
+    }
+    *word = spk_usual_head(list) | (live | indexes << list->count) << SPK_LIST_HEAD_BITS;
+    return bit_count;
+}
 
 void spk_write_list(spk_stream *stream, const spk_draft_list *list);
 
@@ -114,18 +148,15 @@ SPK_INLINE bool spk_get_usual_list(const spk_layout *layout, uint32_t offset, ui
                                    spk_list *list) {
     uint64_t at = spk_group_at(layout, offset);
     uint64_t word = spk_load(&layout->span, at) & spk_all_if(offset != 0);
-    uint32_t head = word % (1U << SPK_LIST_HEAD_BITS);
-    word >>= SPK_LIST_HEAD_BITS;
-    /* A longer code than this gives a count that is refused below. */
-    size_t length = spk_lowest_bit(~word | 1U << 6);
-    word >>= length + 1;
-    uint32_t count = local_count + (uint32_t)(spk_mask(length) + (word & spk_mask(length)));
-    if (SPK_UNLIKELY(head == SPK_LIST_ESCAPE || count > SPK_SHORT_LIST)) {
+    uint32_t own_count = word % (1U << SPK_OWN_COUNT_BITS);
+    uint32_t count = local_count + own_count;
+    if (SPK_UNLIKELY(own_count == SPK_LIST_ESCAPE || count > SPK_SHORT_LIST)) {
         return false;
     }
-    *list = spk_public_list((spk_list_handle){
-        count, (uint32_t)(at + SPK_LIST_HEAD_BITS + 2 * length + 1 + count),
-        (uint32_t)(word >> length & spk_mask(count)), head + SPK_LEAST_INDEX_WIDTH});
+    *list = spk_public_list(
+        (spk_list_handle){count, (uint32_t)at + SPK_LIST_HEAD_BITS + count,
+                          (uint32_t)(word >> SPK_LIST_HEAD_BITS & spk_mask(count)),
+                          (word >> SPK_OWN_COUNT_BITS) % (1U << SPK_INDEX_WIDTH_BITS) + 1});
     return true;
 }
 

@@ -16,7 +16,7 @@ typedef struct block_packer {
     uint32_t direct_width; /* one more than their largest index */
     size_t words;          /* in each of the plan's bitmaps; bitmap 0 is empty */
     uint32_t changes, map_count;
-    uint64_t set_bits;
+    uint64_t set_bits; /* counted only if a bitmap has several words */
 } block_packer;
 
 static uint64_t *block_bitmap(const block_packer *packer, size_t map) {
@@ -72,7 +72,6 @@ static bool collect_maps(block_packer *packer) {
             }
             *bitmap = word;
             is_change = site->has_map & (word != *before);
-            set_bits = spk_popcount64(word);
         } else {
             memset(bitmap, 0, words * sizeof *bitmap);
             for (uint32_t j = site->first_root; j < end; j++) {
@@ -162,7 +161,7 @@ static void write_block(const block_packer *packer, bool has_derived, spk_map_bl
         return;
     }
     /* Runs are the slowest to read, so they are kept for bitmaps of more than a word. */
-    if (packer->width > SPK_LOAD_BITS && runs < SPK_MIN(listed, direct)) {
+    if (packer->width > 64 && runs < SPK_MIN(listed, direct)) {
         block->form = SPK_MAP_RUNS;
         block->width = 0;
         put_runs(&writer, packer);

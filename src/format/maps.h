@@ -58,7 +58,7 @@ SPK_INLINE spk_map_block spk_get_map_block(const spk_layout *layout, uint64_t si
 
 /* Which of the block's maps a site has, from 1. Map 0 is the empty one. */
 SPK_INLINE uint32_t spk_map_number(const spk_map_block *block, uint32_t site) {
-    return spk_popcount(block->changes & (uint32_t)spk_mask(site % SPK_MAP_BLOCK_SITES + 1));
+    return spk_popcount16(block->changes & (uint32_t)spk_mask(site % SPK_MAP_BLOCK_SITES + 1));
 }
 
 /* The number of maps in the block of `site`. */

@@ -44,7 +44,8 @@ static spk_status begin_blob(spk_stream *blob, spk_layout *layout, uint64_t rest
     if (!spk_stream_begin(blob, SPK_MOST_HEADER_BITS, writer)) {
         return spk_fail_memory(error);
     }
-    uint64_t bit_count = spk_put_header(blob->bytes, layout, writer) + rest_bits;
+    uint64_t bit_count =
+        spk_put_header(blob->bytes, layout, writer) + rest_bits + spk_pc_bits(layout);
     spk_stream_end(blob, writer);
     if (bit_count > (uint64_t)SPK_MAX_BLOB_SIZE * 8) {
         spk_fail(error, SPK_ERROR_LIMIT, "the blob would pass the limit of %u bytes",
@@ -78,6 +79,7 @@ spk_status spk_pack(spk_packer *packer, const spk_allocator *allocator, const sp
     if (rest_bits != UINT64_MAX && rest_bits <= table_bits(packer, &layout)) {
         layout.map_mode = SPK_MAPS_SLOTS;
         layout.dictionary_count = 0;
+        spk_stream_reset(&packer->dictionary.wide);
     } else {
         rest_bits = packer->maps.bits.bit_count + packer->dictionary.wide.bit_count;
     }
@@ -89,7 +91,7 @@ spk_status spk_pack(spk_packer *packer, const spk_allocator *allocator, const sp
     }
     spk_put(&writer, draft->code_size, layout.code_size_width);
     spk_put(&writer, draft->frame_size, layout.frame_size_width);
-    spk_put_pcs(&writer, draft, &layout);
+    spk_put_buckets(&writer, draft, &layout);
     if (layout.map_mode == SPK_MAPS_SLOTS) {
         spk_put_slot_maps(&writer, draft, &slots);
     } else {
@@ -98,9 +100,10 @@ spk_status spk_pack(spk_packer *packer, const spk_allocator *allocator, const sp
         spk_put_stream(&writer, &draft->groups);
         spk_put_dictionary(&writer, &packer->dictionary, &layout);
         spk_put_maps(&writer, &packer->maps, &layout);
-        spk_put(&writer, 0, (8 - writer.fill) % 8);
-        spk_put_stream(&writer, &packer->dictionary.wide);
     }
+    spk_put(&writer, 0, (unsigned)(0 - (writer.fill + spk_pc_bits(&layout))) % 8);
+    spk_put_stream(&writer, &packer->dictionary.wide);
+    spk_put_pcs(&writer, draft, &layout);
     spk_stream_end(&packer->blob, &writer);
     return SPK_OK;
 }

@@ -1,6 +1,9 @@
 /* The sorted pcs. Each keeps its low `pc_width` bits; the high bits name a bucket, and a directory
  * gives the first pc of each bucket but the first.
  *
+ * The low bits end the blob. There they lie on byte boundaries at no cost when they are 8 wide, and
+ * they keep the other sections off the last word, which is slower to load.
+ *
  * Here a pc's rank counts only the sites that have one. */
 #ifndef SPK_FORMAT_PCS_H
 #define SPK_FORMAT_PCS_H
@@ -8,6 +11,7 @@
 #include "format/draft.h"
 
 void spk_plan_pcs(const spk_draft *draft, spk_layout *layout);
+void spk_put_buckets(spk_bit_writer *writer, const spk_draft *draft, const spk_layout *layout);
 void spk_put_pcs(spk_bit_writer *writer, const spk_draft *draft, const spk_layout *layout);
 
 /* Like every spk_check_ function, returns what is wrong, or null. */
@@ -16,10 +20,6 @@ const char *spk_check_pcs(const spk_layout *layout);
 typedef struct spk_bucket {
     uint32_t first, end; /* ranks */
 } spk_bucket;
-
-SPK_INLINE uint32_t spk_pc_count(const spk_layout *layout) {
-    return layout->site_count - layout->no_pc_count;
-}
 
 SPK_INLINE spk_bucket spk_get_bucket(const spk_layout *layout, uint64_t bucket) {
     size_t width = layout->bucket_width;

@@ -38,31 +38,67 @@ void spk_plan_rows(const spk_draft *draft, spk_layout *layout) {
                                                        : SPK_MAPS_SOME;
 }
 
-void spk_put_rows(spk_bit_writer *writer, const spk_draft *draft, const spk_layout *layout) {
+/* A narrow row is gathered in a word and stored once. */
+typedef struct row_writer {
+    spk_row_size size;
+    spk_bit_writer *out;
+    uint64_t word;
+    unsigned width;
+} row_writer;
+
+SPK_INLINE void put_column(row_writer *row, uint32_t field, unsigned width) {
+    if (row->size == SPK_NARROW_ROWS) {
+        row->word |= (uint64_t)field << row->width;
+        row->width += width;
+    } else {
+        spk_put(row->out, field, width);
+    }
+}
+
+SPK_INLINE void end_row(row_writer *row) {
+    spk_put(row->out, row->word, row->width);
+}
+
+SPK_INLINE void put_rows(spk_bit_writer *writer, const spk_draft *draft, const spk_layout *layout,
+                         spk_row_size size) {
     /* Copies, since a store of bytes could alias the originals and force a reload of each. */
     const spk_layout widths = *layout;
+    const spk_draft_site *sites = draft->sites.items;
+    const spk_draft_call *calls = draft->calls.items;
     spk_bit_writer out = *writer;
     unsigned map_bit = widths.map_mode == SPK_MAPS_SOME;
     for (size_t i = 0; i < widths.site_count; i++) {
-        spk_draft_site site = draft->sites.items[i];
-        spk_put(&out, SPK_MIN(site.call, widths.call_count), widths.call_width);
-        spk_put(&out, site.position, widths.position_width);
-        spk_put(&out, site.flags | (site.has_map & map_bit) << widths.flags_index_width,
-                widths.flags_index_width + map_bit);
+        const spk_draft_site *site = &sites[i];
+        row_writer row = {size, &out, 0, 0};
+        put_column(&row, SPK_MIN(site->call, widths.call_count), widths.call_width);
+        put_column(&row, site->position, widths.position_width);
+        put_column(&row, site->flags, widths.flags_index_width);
+        put_column(&row, site->has_map & map_bit, map_bit);
+        end_row(&row);
     }
     for (size_t i = 0; i < widths.call_count; i++) {
-        spk_draft_call call = draft->calls.items[i];
-        spk_put(&out, (uint32_t)(call.caller + 1), widths.caller_width);
-        spk_put(&out, call.method, widths.method_width);
-        spk_put(&out, call.caller_position, widths.position_width);
-        spk_put(&out, call.caller_group, widths.offset_width);
-        spk_put(&out, call.local_count | (uint64_t)call.flags << widths.local_count_width,
-                (unsigned)widths.local_count_width + widths.frame_flags_width);
+        const spk_draft_call *call = &calls[i];
+        row_writer row = {size, &out, 0, 0};
+        put_column(&row, call->caller + 1, widths.caller_width);
+        put_column(&row, call->method, widths.method_width);
+        put_column(&row, call->caller_position, widths.position_width);
+        put_column(&row, call->caller_group, widths.offset_width);
+        put_column(&row, call->local_count, widths.local_count_width);
+        put_column(&row, call->flags, widths.frame_flags_width);
+        end_row(&row);
     }
     for (size_t i = 0; i < widths.flags_count; i++) {
         spk_put(&out, draft->flags.items[i], widths.flags_width);
     }
     *writer = out;
+}
+
+void spk_put_rows(spk_bit_writer *writer, const spk_draft *draft, const spk_layout *layout) {
+    if (layout->has_narrow_rows) {
+        put_rows(writer, draft, layout, SPK_NARROW_ROWS);
+    } else {
+        put_rows(writer, draft, layout, SPK_ANY_ROWS);
+    }
 }
 
 const char *spk_check_rows(const spk_layout *layout, uint16_t *depths) {

@@ -13,10 +13,6 @@ const char *spk_check_rows(const spk_layout *layout, uint16_t *depths);
 /* Nearly always a row fits in one load. The hot reads are compiled once for each case. */
 typedef enum spk_row_size { SPK_NARROW_ROWS, SPK_ANY_ROWS } spk_row_size;
 
-SPK_INLINE bool spk_has_narrow_rows(const spk_layout *layout) {
-    return layout->site_row_width <= SPK_LOAD_BITS && layout->call_row_width <= SPK_LOAD_BITS;
-}
-
 typedef struct spk_row_reader {
     spk_row_size size;
     uint64_t word;

@@ -54,7 +54,7 @@ size_t spk_read_chain(const spk_unit *unit, uint32_t site, spk_call *out, size_t
     if (SPK_UNLIKELY(site >= layout->site_count)) {
         return 0;
     }
-    return SPK_LIKELY(spk_has_narrow_rows(layout))
+    return SPK_LIKELY(layout->has_narrow_rows)
                ? walk_chain(layout, site, out, capacity, SPK_NARROW_ROWS)
                : walk_wide_chain(layout, site, out, capacity);
 }
@@ -66,8 +66,7 @@ static SPK_NOINLINE void get_any_lists(const spk_layout *layout, uint32_t group,
     if (monitors) {
         spk_bit_reader reader = spk_reader_at(&layout->span, spk_group_at(layout, monitors));
         uint32_t count = spk_get_monitor_count(&reader);
-        frame->monitors = spk_public_list(
-            (spk_list_handle){count, (uint32_t)reader.at, 0, SPK_LEAST_INDEX_WIDTH});
+        frame->monitors = spk_public_list((spk_list_handle){count, (uint32_t)reader.at, 0, 1});
     }
 }
 
@@ -112,7 +111,7 @@ size_t spk_read_frames(const spk_unit *unit, uint32_t site, spk_frame *out, size
     if (SPK_UNLIKELY(site >= layout->site_count)) {
         return 0;
     }
-    return SPK_LIKELY(spk_has_narrow_rows(layout))
+    return SPK_LIKELY(layout->has_narrow_rows)
                ? walk_frames(layout, site, out, capacity, SPK_NARROW_ROWS)
                : walk_wide_frames(layout, site, out, capacity);
 }

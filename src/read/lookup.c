@@ -1,6 +1,10 @@
 /* From a pc to a site, and back. */
 #include "format/pcs.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /* To compare a word of pcs at once: it holds `count` lanes of one width. */
 typedef struct pc_lanes {
     uint64_t lowest_bits; /* of every lane */
@@ -37,8 +41,7 @@ static SPK_NOINLINE uint32_t find_in_crowded_bucket(const spk_layout *layout, sp
                                                                     : SPK_NO_SITE;
 }
 
-uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
-    const spk_layout *layout = spk_layout_of(unit);
+static SPK_NOINLINE uint32_t find_by_words(const spk_layout *layout, uint32_t pc) {
     size_t width = layout->pc_width;
     uint64_t high = (uint64_t)pc >> width;
     uint64_t low = pc & spk_mask(width);
@@ -60,6 +63,27 @@ uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
     }
     uint32_t rank = bucket.first + (spk_lowest_bit(matches) * lanes->reciprocal >> 16);
     return SPK_LIKELY(rank < bucket.end) ? layout->no_pc_count + rank : SPK_NO_SITE;
+}
+
+uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
+    const spk_layout *layout = spk_layout_of(unit);
+#ifdef __SSE2__
+    /* Compares the 16 bytes that end with the bucket. It is the one read that bypasses spk_load. */
+    if (SPK_LIKELY(layout->pc_width == 8 && pc / 256 < layout->bucket_count)) {
+        spk_bucket bucket = spk_get_bucket(layout, pc / 256);
+        uint32_t count = bucket.end - bucket.first;
+        size_t start = (size_t)(layout->pcs_at / 8) + bucket.end - 16;
+        if (SPK_LIKELY(count <= 16 && start < layout->size && start + 16 <= layout->size)) {
+            __m128i lows = _mm_loadu_si128((const __m128i *)(layout->span.bytes + start));
+            __m128i equal = _mm_cmpeq_epi8(lows, _mm_set1_epi8((char)pc));
+            unsigned matches = (unsigned)_mm_movemask_epi8(equal) >> (16 - count);
+            return SPK_LIKELY(matches)
+                       ? layout->no_pc_count + bucket.first + spk_lowest_bit(matches)
+                       : SPK_NO_SITE;
+        }
+    }
+#endif
+    return find_by_words(layout, pc);
 }
 
 /* How many sites have a pc below `pc`, which may be 2^32. */

@@ -28,15 +28,15 @@ static uint64_t end_of_maps(const spk_layout *layout) {
 }
 
 static uint64_t wide_entries_at(const spk_layout *layout) {
-    return (end_of_maps(layout) + 7) & ~(uint64_t)7;
+    return spk_align_to_pcs(layout, end_of_maps(layout));
 }
 
 size_t spk_read_sections(const spk_unit *unit, spk_section *out, size_t capacity) {
     const spk_layout *layout = spk_layout_of(unit);
-    uint64_t wide_bits = (uint64_t)layout->size * 8 - wide_entries_at(layout);
+    uint64_t wide_bits = layout->pcs_at - wide_entries_at(layout);
     const spk_section sections[] = {
         {"header", layout->buckets_at},
-        {"pcs", layout->site_rows_at - layout->buckets_at},
+        {"pcs", layout->site_rows_at - layout->buckets_at + spk_pc_bits(layout)},
         {"sites", (uint64_t)layout->calls_at - layout->site_rows_at +
                       (layout->frame_groups.ranks_at - layout->flags_at)},
         {"calls", layout->flags_at - layout->calls_at},

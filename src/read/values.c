@@ -67,7 +67,7 @@ size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live
     open_live_reader(&reader, layout, list);
     for (; next_live_entry(&reader, &entry); count++) {
         if (count < capacity) {
-            out[count] = (spk_live_value){spk_get_value(layout, entry.index), entry.slot, 0};
+            out[count] = (spk_live_value){spk_get_entry(layout, entry.index), entry.slot, 0};
         }
     }
     return count;
@@ -80,10 +80,24 @@ spk_value spk_read_value(const spk_unit *unit, const spk_list *list, uint32_t in
     open_live_reader(&reader, layout, list);
     while (next_live_entry(&reader, &entry) && entry.slot <= index) {
         if (entry.slot == index) {
-            return spk_get_value(layout, entry.index);
+            return spk_get_entry(layout, entry.index);
         }
     }
     return spk_dead();
+}
+
+/* Stores the entries of one group that lie below `count`. */
+static void apply_group(const spk_layout *layout, const spk_list_reader *group, spk_value *out,
+                        size_t count) {
+    spk_list_reader reader = *group;
+    uint32_t is_patch = reader.base != 0;
+    for (; reader.entry.slot < count; spk_next_entry(&reader)) {
+        if (reader.entry.index >= is_patch) {
+            out[reader.entry.slot] = spk_get_entry(layout, reader.entry.index - is_patch);
+        } else {
+            memset(&out[reader.entry.slot], 0, sizeof *out);
+        }
+    }
 }
 
 static SPK_NOINLINE size_t read_any_values(const spk_layout *layout, const spk_list *list,
@@ -91,18 +105,30 @@ static SPK_NOINLINE size_t read_any_values(const spk_layout *layout, const spk_l
     size_t count = SPK_MIN(list->count, capacity);
     if (count) {
         live_reader reader;
-        spk_list_entry entry;
         memset(out, 0, count * sizeof *out);
         open_live_reader(&reader, layout, list);
-        while (next_live_entry(&reader, &entry) && entry.slot < count) {
-            out[entry.slot] = spk_get_value(layout, entry.index);
+        if (reader.own.base) {
+            apply_group(layout, &reader.base, out, count);
         }
+        apply_group(layout, &reader.own, out, count);
     }
     return list->count;
 }
 
 /* ---- The usual list, with room to spare ---- */
 
+/* The rest of a half decoded list, from a wide value on. */
+static SPK_NOINLINE size_t read_rest_of_values(const spk_layout *layout, const spk_list *list,
+                                               spk_value *out, uint64_t at, uint32_t live) {
+    spk_list_handle handle = spk_handle_of(list);
+    for (; live; live &= live - 1, at += handle.index_width) {
+        out[spk_lowest_bit(live)] =
+            spk_get_entry(layout, spk_field(&layout->span, at, handle.index_width));
+    }
+    return handle.count;
+}
+
+/* It calls out only to end, so it saves few registers. */
 size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *restrict out,
                        size_t capacity) {
     const spk_layout *layout = spk_layout_of(unit);
@@ -114,23 +140,26 @@ size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *re
     size_t cleared = 0;
     do {
         for (size_t i = 0; i < CLEARED_AT_ONCE; i++) {
-            out[cleared + i] = spk_dead();
+            memset(&out[cleared + i], 0, sizeof *out);
         }
         cleared += CLEARED_AT_ONCE;
     } while (cleared < handle.count);
     uint64_t at = handle.at;
-    for (uint32_t live = handle.live; live; live &= live - 1) {
-        out[spk_lowest_bit(live)] =
-            spk_get_value(layout, spk_field(&layout->span, at, handle.index_width));
-        at += handle.index_width;
+    for (uint32_t live = handle.live; live; live &= live - 1, at += handle.index_width) {
+        spk_dictionary_code code =
+            spk_get_code(layout, spk_field(&layout->span, at, handle.index_width));
+        if (SPK_UNLIKELY(code.tag == SPK_WIDE_TAG)) {
+            return read_rest_of_values(layout, list, out, at, live);
+        }
+        out[spk_lowest_bit(live)] = spk_tagged_value(code);
     }
-    return handle.count;
+    return list->count;
 }
 
 /* ---- Monitors ---- */
 
 static spk_value get_optional_value(const spk_layout *layout, uint32_t index_or_dead) {
-    return index_or_dead ? spk_get_value(layout, index_or_dead - 1) : spk_dead();
+    return index_or_dead ? spk_get_entry(layout, index_or_dead - 1) : spk_dead();
 }
 
 size_t spk_read_monitors(const spk_unit *unit, const spk_frame *frame, spk_monitor *out,

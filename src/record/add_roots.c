@@ -11,7 +11,7 @@ static SPK_NOINLINE bool grow_roots(spk_recorder *recorder) {
     return recorder->phase == SPK_IN_SITE;
 }
 
-SPK_INLINE void list_root(spk_recorder *recorder, spk_value entry) {
+static void list_root(spk_recorder *recorder, spk_value entry) {
     spk_draft *draft = &recorder->draft;
     uint32_t index = spk_intern(recorder, entry);
     if (SPK_LIKELY(draft->roots.count < draft->roots.capacity) || grow_roots(recorder)) {
@@ -25,15 +25,28 @@ void spk_add_map(spk_recorder *recorder) {
     }
 }
 
-void spk_add_root(spk_recorder *recorder, spk_value place) {
-    if (!spk_expect(recorder, SPK_IN_SITE, __func__)) {
+static SPK_NOINLINE void add_any_root(spk_recorder *recorder, spk_value place) {
+    if (!spk_expect(recorder, SPK_IN_SITE, "spk_add_root")) {
         return;
     }
-    if (SPK_LIKELY(spk_is_place(place))) {
+    if (spk_is_place(place)) {
         list_root(recorder, place);
     } else {
         spk_latch(recorder, SPK_ERROR_MISUSE, "a root must be a place: reg, stack or mem");
     }
+}
+
+void spk_add_root(spk_recorder *recorder, spk_value place) {
+    if (SPK_LIKELY(recorder && recorder->phase == SPK_IN_SITE && spk_is_place(place))) {
+        spk_draft *draft = &recorder->draft;
+        const spk_recent_value *recent = spk_recent_slot(recorder, place);
+        if (spk_is_recent(recent, place) &&
+            SPK_LIKELY(draft->roots.count < draft->roots.capacity)) {
+            draft->roots.items[draft->roots.count++] = recent->index;
+            return;
+        }
+    }
+    add_any_root(recorder, place);
 }
 
 static void add_pair(spk_recorder *recorder, spk_root_kind kind, spk_value place, spk_value other) {
@@ -64,7 +77,7 @@ static void add_slot_root(spk_recorder *recorder, uint8_t type, int32_t first_of
     if (offset < INT32_MIN || offset > INT32_MAX) {
         spk_latch(recorder, SPK_ERROR_MISUSE, "a stack root's offset does not fit 32 bits");
     } else {
-        list_root(recorder, spk_stack(type, (int32_t)offset));
+        spk_add_root(recorder, spk_stack(type, (int32_t)offset));
     }
 }
 

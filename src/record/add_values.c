@@ -3,34 +3,12 @@
 #include "format/check_groups.h"
 #include "record/state.h"
 
-/* ---- The dictionary ---- */
-
-uint32_t spk_add_entry(spk_recorder *recorder, spk_value entry, uint32_t hash) {
-    /* Only a new value needs checking, and few are new. */
-    const char *fault =
-        spk_entry_root_kind(entry) == SPK_ROOT_PLAIN ? spk_check_value(entry) : NULL;
-    uint32_t index = (uint32_t)recorder->draft.dictionary.count;
-    if (fault) {
-        spk_latch(recorder, SPK_ERROR_MISUSE, "%s", fault);
-    } else if (!SPK_PUSH(&recorder->allocator, recorder->draft.dictionary, entry) ||
-               !spk_index_add(&recorder->dictionary_index, &recorder->allocator, hash)) {
-        spk_latch_memory(recorder);
-    }
-    return index;
-}
-
-static SPK_NOINLINE void note_rare_kind(spk_recorder *recorder, spk_value value) {
+static SPK_NOINLINE uint32_t intern_live_value(spk_recorder *recorder, spk_value value) {
     if (value.kind == SPK_NODE) {
         recorder->nodes_named = SPK_MAX(recorder->nodes_named, (uint64_t)value.index + 1);
     } else if (value.kind > SPK_MARKER) {
         /* It could pass for a pair. */
         spk_latch(recorder, SPK_ERROR_MISUSE, "%s", spk_check_value(value));
-    }
-}
-
-SPK_INLINE uint32_t intern_live_value(spk_recorder *recorder, spk_value value) {
-    if (SPK_UNLIKELY(value.kind >= SPK_NODE)) {
-        note_rare_kind(recorder, value);
     }
     return spk_intern(recorder, value);
 }
@@ -44,72 +22,88 @@ static void open_list(spk_recorder *recorder, spk_open_list_kind kind) {
     recorder->list_entries.count = 0;
 }
 
-static SPK_COLD void refuse_values(spk_recorder *recorder, const char *function) {
+/* True if the open list takes `count` more values, after making room for `entry_count` entries. */
+static SPK_NOINLINE bool make_room(spk_recorder *recorder, size_t count, size_t entry_count,
+                                   const char *function) {
     if (!spk_expect(recorder, SPK_IN_SITE, function)) {
-        return;
+        return false;
     }
     if (recorder->list_kind == SPK_NO_LIST) {
         spk_latch(recorder, SPK_ERROR_MISUSE,
                   "%s was called with no frame, node or extra list open", function);
-    } else {
+    } else if (count > recorder->list_limit - recorder->list_count) {
         spk_latch(recorder, SPK_ERROR_LIMIT, "a list passes the limit of %u values",
                   SPK_MAX_VALUES);
-    }
-}
-
-/* True if the open list takes `count` more values, `live_count` of them live. */
-SPK_INLINE bool list_has_room(spk_recorder *recorder, size_t count, size_t live_count,
-                              const char *function) {
-    if (SPK_UNLIKELY(!recorder || recorder->list_kind == SPK_NO_LIST ||
-                     count > recorder->list_limit - recorder->list_count)) {
-        refuse_values(recorder, function);
-        return false;
-    }
-    if (live_count && !SPK_RESERVE(&recorder->allocator, recorder->list_entries,
-                                   recorder->list_entries.count + live_count)) {
+    } else if (!SPK_RESERVE(&recorder->allocator, recorder->list_entries,
+                            recorder->list_entries.count + entry_count)) {
         spk_latch_memory(recorder);
-        return false;
     }
-    return true;
+    return recorder->phase == SPK_IN_SITE;
 }
 
-SPK_INLINE void append_live(spk_recorder *recorder, uint32_t slot, spk_value value) {
-    uint32_t index = intern_live_value(recorder, value);
-    recorder->list_index_bits |= index;
-    recorder->list_entries.items[recorder->list_entries.count++] = (spk_list_entry){slot, index};
+SPK_INLINE bool has_room(const spk_recorder *recorder, size_t count, size_t entry_count) {
+    return SPK_LIKELY(recorder && recorder->list_kind != SPK_NO_LIST &&
+                      count <= recorder->list_limit - recorder->list_count &&
+                      recorder->list_entries.count + entry_count <=
+                          recorder->list_entries.capacity);
 }
 
-void spk_add_dead(spk_recorder *recorder, size_t count) {
-    if (list_has_room(recorder, count, 0, __func__)) {
-        recorder->list_count += (uint32_t)count;
+/* Appends values for as long as they are recent ones, and returns how many that was. Which are dead
+ * cannot be predicted, so each is stored as an entry, and a dead one is then overwritten. */
+SPK_INLINE size_t append_recent(spk_recorder *recorder, const spk_value *values, size_t count) {
+    spk_list_entry *entries = recorder->list_entries.items;
+    size_t entry_count = recorder->list_entries.count;
+    uint32_t index_bits = recorder->list_index_bits;
+    uint32_t slot = recorder->list_count;
+    const spk_value *value = values;
+    for (; value != values + count; value++) {
+        const spk_recent_value *recent = spk_recent_slot(recorder, *value);
+        if (!spk_is_recent(recent, *value)) {
+            break;
+        }
+        entries[entry_count] = (spk_list_entry){slot++, recent->index};
+        index_bits |= recent->index;
+        entry_count += recent->is_live;
     }
+    recorder->list_entries.count = entry_count;
+    recorder->list_index_bits = index_bits;
+    recorder->list_count = slot;
+    return (size_t)(value - values);
 }
 
-void spk_add_value(spk_recorder *recorder, spk_value value) {
-    if (list_has_room(recorder, 1, 1, __func__)) {
+static SPK_NOINLINE void append_any(spk_recorder *recorder, const spk_value *values, size_t count,
+                                    const char *function) {
+    if (!has_room(recorder, count, count) && !make_room(recorder, count, count, function)) {
+        return;
+    }
+    for (size_t i = 0; i < count; i += 1 + append_recent(recorder, values + i + 1, count - i - 1)) {
         uint32_t slot = recorder->list_count++;
-        if (value.kind != SPK_DEAD) {
-            append_live(recorder, slot, value);
+        if (values[i].kind != SPK_DEAD) {
+            spk_list_entry entry = {slot, intern_live_value(recorder, values[i])};
+            recorder->list_entries.items[recorder->list_entries.count++] = entry;
+            recorder->list_index_bits |= entry.index;
         }
     }
 }
 
 void spk_add_values(spk_recorder *recorder, const spk_value *values, size_t count) {
-    if (!list_has_room(recorder, count, count, __func__)) {
-        return;
+    size_t done =
+        count && has_room(recorder, count, count) ? append_recent(recorder, values, count) : 0;
+    if (done < count) {
+        append_any(recorder, values + done, count - done, __func__);
     }
-    uint32_t first_slot = recorder->list_count;
-    recorder->list_count += (uint32_t)count;
-    /* Which values are dead cannot be predicted, so they are sifted out without a branch. */
-    for (uint32_t first = 0; first < count; first += 64) {
-        uint64_t live = 0;
-        for (size_t i = SPK_MIN(count, (size_t)first + 64); i-- > first;) {
-            live = live * 2 + (values[i].kind != SPK_DEAD);
-        }
-        for (; live; live &= live - 1) {
-            uint32_t i = first + spk_lowest_bit(live);
-            append_live(recorder, first_slot + i, values[i]);
-        }
+}
+
+void spk_add_value(spk_recorder *recorder, spk_value value) {
+    if (!has_room(recorder, 1, 1) || append_recent(recorder, &value, 1) == 0) {
+        spk_value copy = value; /* so that the usual path leaves it in registers */
+        append_any(recorder, &copy, 1, __func__);
+    }
+}
+
+void spk_add_dead(spk_recorder *recorder, size_t count) {
+    if (has_room(recorder, count, 0) || make_room(recorder, count, 0, __func__)) {
+        recorder->list_count += (uint32_t)count;
     }
 }
 
@@ -130,17 +124,21 @@ SPK_INLINE uint32_t share_open_list(spk_recorder *recorder, uint32_t local_count
 
 /* ---- Frames ---- */
 
-static uint32_t intern_call(spk_recorder *recorder, const spk_draft_call *call) {
+SPK_INLINE uint32_t intern_call(spk_recorder *recorder, spk_draft_call call) {
     spk_index *index = &recorder->call_index;
-    uint64_t state = spk_hash_word(recorder->seed, call->caller | (uint64_t)call->method << 32);
-    state = spk_hash_word(state, call->caller_position | (uint64_t)call->caller_group << 32);
-    uint32_t hash = spk_hash_end(state, call->local_count | (uint64_t)call->flags << 32);
+    uint64_t first = call.caller | (uint64_t)call.caller_position << 32;
+    uint64_t second = call.caller_group | (uint64_t)call.method << 32;
+    uint32_t hash = spk_hash_end(spk_hash_word(spk_hash_word(recorder->seed, first), second),
+                                 call.local_count | (uint64_t)call.flags << 32);
     for (uint32_t i = spk_first_candidate(index, hash); i; i = spk_next_candidate(index, i)) {
-        if (memcmp(&recorder->draft.calls.items[i - 1], call, sizeof *call) == 0) {
+        const spk_draft_call *known = &recorder->draft.calls.items[i - 1];
+        if (SPK_LIKELY((known->caller | (uint64_t)known->caller_position << 32) == first &&
+                       (known->caller_group | (uint64_t)known->method << 32) == second &&
+                       known->local_count == call.local_count && known->flags == call.flags)) {
             return i - 1;
         }
     }
-    if (!SPK_PUSH(&recorder->allocator, recorder->draft.calls, *call) ||
+    if (!SPK_PUSH(&recorder->allocator, recorder->draft.calls, call) ||
         !spk_index_add(index, &recorder->allocator, hash)) {
         spk_latch_memory(recorder);
     }
@@ -148,25 +146,28 @@ static uint32_t intern_call(spk_recorder *recorder, const spk_draft_call *call) 
 }
 
 static SPK_NOINLINE uint32_t share_monitors(spk_recorder *recorder) {
-    size_t start = spk_stream_start_group(&recorder->draft.groups);
+    size_t start = spk_start_group(&recorder->draft.groups);
     spk_write_monitors(&recorder->draft.groups, recorder->monitors.items, recorder->monitors.count);
     return spk_share_group(&recorder->groups, start, SPK_SHAPE_MONITORS);
 }
 
 /* The frame becomes the site's innermost. */
-static void close_frame(spk_recorder *recorder) {
+SPK_INLINE void close_frame(spk_recorder *recorder) {
     spk_draft_site *site = recorder->site;
-    spk_draft_call *call = &recorder->call;
-    if (recorder->list_kind == SPK_IN_LOCALS) {
-        call->local_count = recorder->list_count;
-    }
+    uint32_t local_count = SPK_MIN(recorder->call.local_count, recorder->list_count);
     uint32_t monitors = SPK_UNLIKELY(recorder->monitors.count) ? share_monitors(recorder) : 0;
     site->position = recorder->position;
-    site->frame_group = share_open_list(recorder, call->local_count, monitors, call->method);
+    site->frame_group = share_open_list(recorder, local_count, monitors, recorder->call.method);
+    spk_draft_call call = recorder->call;
+    call.local_count = local_count;
     site->call = intern_call(recorder, call);
 }
 
-static void close_args(spk_recorder *recorder) {
+static SPK_NOINLINE uint32_t share_plain_list(spk_recorder *recorder, uint32_t kind_of_list) {
+    return share_open_list(recorder, 0, 0, kind_of_list);
+}
+
+static SPK_NOINLINE void close_args(spk_recorder *recorder) {
     spk_draft_node *node = &recorder->nodes.items[recorder->nodes.count - 1];
     const char *fault = spk_check_node(node->op, recorder->list_count);
     if (fault) {
@@ -174,7 +175,7 @@ static void close_args(spk_recorder *recorder) {
                   (unsigned long)recorder->nodes.count - 1, fault);
         return;
     }
-    node->args = share_open_list(recorder, 0, 0, node->tag);
+    node->args = share_plain_list(recorder, node->tag);
     spk_note_needs(recorder);
 }
 
@@ -187,17 +188,14 @@ void spk_latch_stream_error(spk_recorder *recorder) {
     }
 }
 
-bool spk_close_list(spk_recorder *recorder) {
+bool spk_close_open_list(spk_recorder *recorder) {
     spk_open_list_kind kind = recorder->list_kind;
-    if (kind == SPK_NO_LIST) {
-        return true;
-    }
     if (SPK_LIKELY(kind <= SPK_IN_STACK)) {
         close_frame(recorder);
     } else if (kind == SPK_IN_ARGS) {
         close_args(recorder);
     } else {
-        recorder->extra = share_open_list(recorder, 0, 0, 0);
+        recorder->extra = share_plain_list(recorder, 0);
     }
     recorder->list_kind = SPK_NO_LIST;
     if (SPK_UNLIKELY(recorder->draft.groups.status != SPK_OK)) {
@@ -216,7 +214,7 @@ void spk_begin_frame(spk_recorder *recorder, uint32_t method, int32_t position, 
     }
     const spk_draft_site *site = recorder->site;
     recorder->call =
-        (spk_draft_call){site->call, site->position, site->frame_group, method, 0, flags};
+        (spk_draft_call){site->call, site->position, site->frame_group, method, UINT32_MAX, flags};
     recorder->position = spk_stored_position(position);
     recorder->monitors.count = 0;
     open_list(recorder, SPK_IN_LOCALS);

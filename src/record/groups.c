@@ -1,46 +1,30 @@
 #include "record/groups.h"
 
 enum {
-    /* By chance a chain is never this long. If one is, sharing suffers and time does not. */
-    MOST_CANDIDATES = 64,
     /* A patch is slower to read, so it is kept for the long frames where it pays well. */
     LEAST_ENTRIES_TO_PATCH = 8,
     LEAST_BYTES_SAVED = 2,
     GROUPS_SEARCHED_FOR_A_BASE = 32
 };
 
-/* The stream has room for a word past its end. */
-SPK_INLINE uint64_t last_word(const uint8_t *bytes, size_t size) {
-    return spk_load_le64(bytes) & UINT64_MAX >> (64 - 8 * size);
-}
-
-SPK_INLINE uint32_t hash_group(const spk_groups *groups, const spk_group *group) {
+static uint32_t hash_group(const spk_groups *groups, const spk_group *group) {
     const uint8_t *bytes = groups->stream->bytes + group->start;
     uint64_t state = groups->seed;
     size_t size = group->size;
     for (; size > 8; size -= 8, bytes += 8) {
         state = spk_hash_word(state, spk_load_le64(bytes));
     }
-    return spk_hash_end(spk_hash_word(state, last_word(bytes, size)), group->shape);
+    return spk_hash_end(spk_hash_word(state, spk_group_word(bytes, size)), group->shape);
 }
 
-SPK_INLINE bool is_same_group(const spk_groups *groups, const spk_group *a, const spk_group *b) {
+static bool is_same_group(const spk_groups *groups, const spk_group *a, const spk_group *b) {
     const uint8_t *bytes = groups->stream->bytes;
-    if (a->size != b->size) {
-        return false;
-    }
-    return a->size <= 8
-               ? last_word(bytes + a->start, a->size) == last_word(bytes + b->start, a->size)
-               : memcmp(bytes + a->start, bytes + b->start, a->size) == 0;
+    return a->size == b->size && memcmp(bytes + a->start, bytes + b->start, a->size) == 0;
 }
 
 /* False if the stream has failed. */
-SPK_INLINE bool finish_group(spk_stream *stream, spk_group *group) {
-    size_t end = spk_stream_finish_group(stream);
-    group->size = (uint32_t)(end - group->start);
-    if (SPK_UNLIKELY(end > SPK_MAX_BLOB_SIZE)) {
-        stream->status = SPK_ERROR_LIMIT;
-    }
+static bool finish_group(spk_stream *stream, spk_group *group) {
+    group->size = (uint32_t)(spk_finish_group(stream) - group->start);
     return stream->status == SPK_OK;
 }
 
@@ -83,7 +67,7 @@ static spk_draft_list make_patch(spk_groups *groups, const spk_draft_list *list,
 static void rewrite_list(spk_groups *groups, spk_group *group, const spk_draft_list *list,
                          uint32_t base) {
     spk_draft_list written = base ? make_patch(groups, list, base) : *list;
-    spk_stream_roll_back(groups->stream, group->start);
+    spk_roll_back(groups->stream, group->start);
     spk_write_list(groups->stream, &written);
     finish_group(groups->stream, group);
     group->base = base;
@@ -117,7 +101,7 @@ static SPK_NOINLINE void try_patch(spk_groups *groups, spk_group *group, const s
 
 /* `list` is null for a group that is not one. A list is hashed in its whole form, and rewritten
  * in a candidate's form to be compared with it. */
-SPK_INLINE uint32_t share(spk_groups *groups, spk_group group, const spk_draft_list *list) {
+static uint32_t share(spk_groups *groups, spk_group group, const spk_draft_list *list) {
     spk_stream *stream = groups->stream;
     if (!finish_group(stream, &group)) {
         return 0;
@@ -125,14 +109,14 @@ SPK_INLINE uint32_t share(spk_groups *groups, spk_group group, const spk_draft_l
     uint32_t hash = hash_group(groups, &group);
     uint32_t whole_size = group.size;
     uint32_t candidate = spk_first_candidate(&groups->index, hash);
-    for (unsigned tried = 0; candidate && tried < MOST_CANDIDATES; tried++) {
+    for (unsigned tried = 0; candidate && tried < SPK_MOST_CANDIDATES; tried++) {
         const spk_group *known = &groups->known.items[candidate - 1];
         if (groups->index.links.items[candidate - 1].hash == hash && known->shape == group.shape) {
             if (list && SPK_UNLIKELY(known->base != group.base)) {
                 rewrite_list(groups, &group, list, known->base);
             }
             if (is_same_group(groups, known, &group)) {
-                spk_stream_roll_back(stream, group.start);
+                spk_roll_back(stream, group.start);
                 return known->start + 1;
             }
         }
@@ -143,26 +127,22 @@ SPK_INLINE uint32_t share(spk_groups *groups, spk_group group, const spk_draft_l
     } else if (list && SPK_UNLIKELY(group.base)) {
         rewrite_list(groups, &group, list, 0);
     }
-    if (!SPK_PUSH(&stream->allocator, groups->known, group) ||
-        !spk_index_add(&groups->index, &stream->allocator, hash)) {
-        stream->status = SPK_ERROR_MEMORY;
-    }
-    return group.start + 1;
+    return spk_keep_group(groups, group, hash);
 }
 
 uint32_t spk_share_group(spk_groups *groups, size_t start, uint32_t shape) {
     return share(groups, (spk_group){.start = (uint32_t)start, .shape = shape}, NULL);
 }
 
-uint32_t spk_share_list(spk_groups *groups, const spk_draft_list *list, uint32_t method) {
-    uint32_t start = (uint32_t)spk_stream_start_group(groups->stream);
+uint32_t spk_share_long_list(spk_groups *groups, const spk_draft_list *list, uint32_t method) {
+    uint32_t start = (uint32_t)spk_start_group(groups->stream);
     spk_write_list(groups->stream, list);
     return share(groups, (spk_group){start, 0, list->local_count, 0, method}, list);
 }
 
 void spk_cut_groups(spk_groups *groups, size_t count) {
     if (count < groups->known.count) {
-        spk_stream_roll_back(groups->stream, groups->known.items[count].start);
+        spk_roll_back(groups->stream, groups->known.items[count].start);
     }
     groups->known.count = count;
     spk_index_cut(&groups->index, count);

@@ -69,7 +69,7 @@ uint32_t spk_close_annex(spk_recorder *recorder) {
         return 0;
     }
     spk_stream *stream = &recorder->draft.groups;
-    size_t start = spk_stream_start_group(stream);
+    size_t start = spk_start_group(stream);
     spk_write_annex(stream, recorder->extra, recorder->nodes.items, recorder->nodes.count);
     uint32_t offset = spk_share_group(&recorder->groups, start, SPK_SHAPE_ANNEX);
     if (stream->status != SPK_OK) {

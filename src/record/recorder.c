@@ -52,10 +52,9 @@ static void cut_back(spk_recorder *recorder, spk_extent extent) {
     spk_draft *draft = &recorder->draft;
     draft->sites.count = extent.sites;
     draft->calls.count = extent.calls;
-    draft->dictionary.count = extent.dictionary;
     draft->roots.count = extent.roots;
     spk_index_cut(&recorder->call_index, extent.calls);
-    spk_index_cut(&recorder->dictionary_index, extent.dictionary);
+    spk_cut_dictionary(recorder, extent.dictionary);
     spk_cut_groups(&recorder->groups, extent.groups);
     recorder->list_kind = SPK_NO_LIST;
     recorder->phase = SPK_BETWEEN_SITES;

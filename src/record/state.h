@@ -37,6 +37,17 @@ typedef struct spk_node_needs {
     uint32_t state;
 } spk_node_needs;
 
+enum { SPK_RECENT_BITS = 8 };
+
+/* A direct-mapped cache in front of the dictionary's index. It holds checked values only, and no
+ * nodes, pairs, or constants other than 0. Slot 0 is kept for the dead value, which is all zeros.
+ */
+typedef struct spk_recent_value {
+    uint64_t head;
+    uint32_t index;
+    uint32_t is_live;
+} spk_recent_value;
+
 struct spk_recorder {
     spk_phase phase;
     uint64_t seed;
@@ -49,7 +60,7 @@ struct spk_recorder {
     SPK_ARRAY(spk_list_entry) list_entries;
 
     /* The open frame. */
-    spk_draft_call call;
+    spk_draft_call call; /* its local count is UINT32_MAX until the stack begins */
     uint32_t position;
     SPK_ARRAY(spk_draft_monitor) monitors;
 
@@ -78,14 +89,14 @@ struct spk_recorder {
 
     spk_allocator allocator;
     spk_error error;
+    spk_recent_value recent[1 << SPK_RECENT_BITS];
 };
 
 /* Latch an error, unless one is latched already. `recorder` may be null. */
-SPK_COLD void spk_latch(spk_recorder *recorder, spk_status status, const char *format, ...)
-    SPK_PRINTF(3, 4);
-SPK_COLD void spk_latch_memory(spk_recorder *recorder);
-SPK_COLD void spk_latch_stream_error(spk_recorder *recorder); /* if the groups' stream has one */
-SPK_COLD void spk_latch_out_of_order(spk_recorder *recorder, const char *function);
+void spk_latch(spk_recorder *recorder, spk_status status, const char *format, ...) SPK_PRINTF(3, 4);
+void spk_latch_memory(spk_recorder *recorder);
+void spk_latch_stream_error(spk_recorder *recorder); /* if the groups' stream has one */
+void spk_latch_out_of_order(spk_recorder *recorder, const char *function);
 
 /* True if `function`, which needs the recorder in `phase`, may go on. */
 SPK_INLINE bool spk_expect(spk_recorder *recorder, spk_phase phase, const char *function) {
@@ -103,7 +114,11 @@ static inline bool spk_expect_unfinished(spk_recorder *recorder, const char *fun
 }
 
 /* Ends the open list, if there is one. False if the recorder has failed. */
-bool spk_close_list(spk_recorder *recorder);
+bool spk_close_open_list(spk_recorder *recorder);
+
+SPK_INLINE bool spk_close_list(spk_recorder *recorder) {
+    return recorder->list_kind == SPK_NO_LIST || spk_close_open_list(recorder);
+}
 
 /* Notes which nodes the last node needs, from the open list. */
 void spk_note_needs(spk_recorder *recorder);
@@ -113,21 +128,21 @@ uint32_t spk_close_annex(spk_recorder *recorder);
 
 /* ---- The dictionary ---- */
 
-/* Adds an entry that is not there. The result is an index only if the recorder has not failed. */
-uint32_t spk_add_entry(spk_recorder *recorder, spk_value entry, uint32_t hash);
+/* The index of a live value, or of a pair that has been checked. The result is an index only if the
+ * recorder has not failed. */
+uint32_t spk_intern(spk_recorder *recorder, spk_value entry);
 
-/* The index of a value, or of a pair that has been checked. */
-SPK_INLINE uint32_t spk_intern(spk_recorder *recorder, spk_value entry) {
-    const spk_index *index = &recorder->dictionary_index;
-    uint64_t head = spk_head_of(entry);
-    uint32_t hash = spk_hash_end(spk_hash_word(recorder->seed, head), entry.bits);
-    for (uint32_t i = spk_first_candidate(index, hash); i; i = spk_next_candidate(index, i)) {
-        const spk_value *known = &recorder->draft.dictionary.items[i - 1];
-        if (SPK_LIKELY(spk_head_of(*known) == head && known->bits == entry.bits)) {
-            return i - 1;
-        }
-    }
-    return spk_add_entry(recorder, entry, hash);
+/* Keeps the first `count` entries. */
+void spk_cut_dictionary(spk_recorder *recorder, size_t count);
+
+SPK_INLINE spk_recent_value *spk_recent_slot(spk_recorder *recorder, spk_value value) {
+    return &recorder->recent[spk_head_of(value) * 0x9e3779b97f4a7c15U >> (64 - SPK_RECENT_BITS)];
+}
+
+/* A unit uses the same few values again and again, so this is nearly always true, and spk_intern is
+ * not needed. It is true of a dead value too, which lets callers treat all values alike. */
+SPK_INLINE bool spk_is_recent(const spk_recent_value *slot, spk_value value) {
+    return SPK_LIKELY(slot->head == spk_head_of(value)) && SPK_LIKELY(value.bits == 0);
 }
 
 #endif

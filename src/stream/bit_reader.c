@@ -6,8 +6,7 @@ uint64_t spk_get_wide(spk_bit_reader *reader, unsigned width) {
     return low | (uint64_t)spk_get(reader, width - low_width) << low_width;
 }
 
-/* A code too long for one load. */
-static uint64_t get_long_number(spk_bit_reader *reader) {
+uint64_t spk_get_long_number(spk_bit_reader *reader) {
     uint64_t least = 0;
     unsigned length = 0;
     for (; length <= 64 && spk_get(reader, 1); length++) {
@@ -19,26 +18,4 @@ static uint64_t get_long_number(spk_bit_reader *reader) {
         return 0;
     }
     return least + rest;
-}
-
-uint64_t spk_get_number64(spk_bit_reader *reader, uint64_t most) {
-    uint64_t word = spk_load(reader->span, reader->at);
-    unsigned length = spk_lowest_bit(~word | (uint64_t)1 << 32);
-    uint64_t number;
-    if (SPK_LIKELY(2 * length < SPK_LOAD_BITS)) {
-        number = spk_mask(length) + (word >> (length + 1) & spk_mask(length));
-        reader->at += 2 * length + 1;
-    } else {
-        number = get_long_number(reader);
-    }
-    if (number > most) {
-        reader->overflowed = true;
-        return 0;
-    }
-    return number;
-}
-
-uint32_t spk_get_scaled(spk_bit_reader *reader, unsigned order) {
-    uint32_t high = (uint32_t)spk_get_number64(reader, UINT32_MAX >> order);
-    return high << order | spk_get(reader, order);
 }

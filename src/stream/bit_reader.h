@@ -1,5 +1,5 @@
-/* The read stream's insides. spk_load is the only way in which the library reads a blob, so this
- * file alone shows that no read leaves it. */
+/* The read stream's insides. But for one vector compare in read/lookup.c, spk_load is the only way
+ * in which the library reads a blob, so this file shows that no read leaves it. */
 #ifndef SPK_STREAM_BIT_READER_H
 #define SPK_STREAM_BIT_READER_H
 
@@ -75,9 +75,32 @@ SPK_INLINE uint32_t spk_get(spk_bit_reader *reader, unsigned width) {
 /* Up to 64 bits. */
 uint64_t spk_get_wide(spk_bit_reader *reader, unsigned width);
 
+/* A code too long for one load. */
+uint64_t spk_get_long_number(spk_bit_reader *reader);
+
 /* The codes of bit_writer.h, for a number of at most `most`. */
-uint64_t spk_get_number64(spk_bit_reader *reader, uint64_t most);
-uint32_t spk_get_scaled(spk_bit_reader *reader, unsigned order);
+static inline uint64_t spk_get_number64(spk_bit_reader *reader, uint64_t most) {
+    uint64_t word = spk_load(reader->span, reader->at);
+    unsigned length = spk_lowest_bit(~word | (uint64_t)1 << 32);
+    uint64_t number = spk_mask(length) + (word >> (length + 1) & spk_mask(length));
+    if (SPK_LIKELY(2 * length < SPK_LOAD_BITS)) {
+        reader->at += 2 * length + 1;
+    } else {
+        spk_bit_reader copy = *reader; /* so that the caller's can stay in registers */
+        number = spk_get_long_number(&copy);
+        *reader = copy;
+    }
+    if (SPK_UNLIKELY(number > most)) {
+        reader->overflowed = true;
+        return 0;
+    }
+    return number;
+}
+
+static inline uint32_t spk_get_scaled(spk_bit_reader *reader, unsigned order) {
+    uint32_t high = (uint32_t)spk_get_number64(reader, UINT32_MAX >> order);
+    return high << order | spk_get(reader, order);
+}
 
 SPK_INLINE uint32_t spk_get_number(spk_bit_reader *reader) {
     return (uint32_t)spk_get_number64(reader, UINT32_MAX);

@@ -33,11 +33,15 @@ void spk_stream_init(spk_stream *stream, const spk_allocator *allocator);
 void spk_stream_release(spk_stream *stream);
 bool spk_stream_grow(spk_stream *stream, uint64_t byte_count);
 
-/* Makes room for `most_bits` more. False if the stream has failed, now or before. */
+/* These are false if the stream has failed, now or before. */
+SPK_INLINE bool spk_stream_reserve(spk_stream *stream, uint64_t byte_count) {
+    return SPK_LIKELY(stream->status == SPK_OK) &&
+           (SPK_LIKELY(byte_count <= stream->capacity) || spk_stream_grow(stream, byte_count));
+}
+
+/* Makes room for `most_bits` more. */
 SPK_INLINE bool spk_stream_begin(spk_stream *stream, uint64_t most_bits, spk_bit_writer *writer) {
-    uint64_t needed = (stream->bit_count + most_bits) / 8 + SPK_STREAM_SLACK;
-    if (SPK_UNLIKELY(stream->status != SPK_OK ||
-                     (needed > stream->capacity && !spk_stream_grow(stream, needed)))) {
+    if (!spk_stream_reserve(stream, (stream->bit_count + most_bits) / 8 + SPK_STREAM_SLACK)) {
         return false;
     }
     writer->at = stream->bytes + stream->bit_count / 8;
@@ -50,10 +54,32 @@ SPK_INLINE void spk_stream_end(spk_stream *stream, const spk_bit_writer *writer)
     stream->bit_count = (uint64_t)(writer->at - stream->bytes) * 8 + writer->fill;
 }
 
-/* Both start_group and finish_group. The padding is zero already. */
-SPK_INLINE size_t spk_stream_complete_byte(spk_stream *stream) {
+/* The bodies of the public functions of these names, for the recorder to inline. The padding of a
+ * byte is zero already. */
+SPK_INLINE size_t spk_finish_group(spk_stream *stream) {
     stream->bit_count = (stream->bit_count + 7) & ~(uint64_t)7;
     return (size_t)(stream->bit_count / 8);
+}
+
+SPK_INLINE size_t spk_start_group(spk_stream *stream) {
+    return spk_finish_group(stream);
+}
+
+/* Writes a group's first bits, up to SPK_PUT_BITS of them. False if the stream has failed. */
+SPK_INLINE bool spk_write_first_bits(spk_stream *stream, uint64_t bits, unsigned width) {
+    size_t start = (size_t)(stream->bit_count / 8);
+    if (!spk_stream_reserve(stream, (uint64_t)start + SPK_PUT_BITS / 8 + SPK_STREAM_SLACK)) {
+        return false;
+    }
+    uint64_t end = stream->bit_count + width;
+    spk_store_le64(stream->bytes + start, bits);
+    stream->bit_count = end;
+    return true;
+}
+
+/* `offset` is within the data. */
+SPK_INLINE void spk_roll_back(spk_stream *stream, size_t offset) {
+    stream->bit_count = (uint64_t)offset * 8;
 }
 
 /* `bits` fits in `width`, which is at most SPK_PUT_BITS. */

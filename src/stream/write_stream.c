@@ -108,18 +108,18 @@ void spk_stream_write_double(spk_stream *stream, double value) {
 }
 
 size_t spk_stream_start_group(spk_stream *stream) {
-    return spk_stream_complete_byte(stream);
+    return spk_start_group(stream);
 }
 
 size_t spk_stream_finish_group(spk_stream *stream) {
-    return spk_stream_complete_byte(stream);
+    return spk_finish_group(stream);
 }
 
 void spk_stream_roll_back(spk_stream *stream, size_t offset) {
     if (offset > spk_stream_data_size(stream)) {
         note_stream_misuse(stream);
-    } else if (stream->status == SPK_OK) {
-        stream->bit_count = SPK_MIN(stream->bit_count, (uint64_t)offset * 8);
+    } else if (stream->status == SPK_OK && (uint64_t)offset * 8 < stream->bit_count) {
+        spk_roll_back(stream, offset);
     }
 }
 

@@ -20,7 +20,7 @@ static void destroy_groups(void) {
     spk_stream_release(&stream);
 }
 
-TestSuite(groups, .init = create_groups, .fini = destroy_groups, .timeout = 120);
+TestSuite(groups, .init = create_groups, .fini = destroy_groups);
 
 /* Shares a group of two words, and checks the bytes at the offset that it gets. */
 static uint32_t share_words(uint64_t first, uint64_t second) {

@@ -138,7 +138,7 @@ static void take_sample(int signal) {
 }
 
 Test(safety, reads_work_in_a_sigprof_handler_that_interrupts_malloc_and_other_reads,
-     .init = map_read_only, .timeout = 120) {
+     .init = map_read_only) {
     struct sigaction action = {.sa_handler = take_sample, .sa_flags = SA_RESTART};
     struct itimerval often = {{0, 10000}, {0, 10000}};
     cr_assert_eq(sigaction(SIGPROF, &action, NULL), 0);

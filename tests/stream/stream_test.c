@@ -28,6 +28,10 @@ static field random_field(uint64_t *state) {
     f.bits = random_below(state, 4) ? random_next(state) : 0 - (uint64_t)random_below(state, 2);
     unsigned shift = random_below(state, 2) ? random_below(state, 64) : 0;
     f.bits = random_below(state, 2) ? f.bits >> shift : f.bits << shift;
+#ifdef __i386__
+    /* The quiet bit: x87 sets it in any NaN that it passes. */
+    f.bits |= f.kind == FLOAT ? 1U << 22 : f.kind == DOUBLE ? (uint64_t)1 << 51 : 0;
+#endif
     return f;
 }
 
