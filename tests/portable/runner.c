@@ -37,10 +37,12 @@ static void run_with_fixtures(const portable_test *test) {
     }
 }
 
-int main(void) {
+/* An argument keeps to the tests whose names hold it. */
+int main(int argc, char **argv) {
+    const char *wanted = argc > 1 ? argv[1] : NULL;
     int passed = 0, skipped = 0, failed = 0;
     for (const portable_test *test = tests; test; test = test->next) {
-        if (!test->name) {
+        if (!test->name || (wanted && !strstr(test->name, wanted))) {
             continue;
         }
         pid_t child = fork();
