@@ -26,9 +26,9 @@ cc scopepack.o example.o -o single
 expect_example ./single
 c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -xc++ scopepack.h
 
-# The core keeps no global state, and includes only what standard C has.
+# The core keeps no global state, and includes only standard C and intrinsics.
 cc -std=c11 -fno-pic -c scopepack.c
 expect_equal "$(nm scopepack.o | grep ' [bBdD] ')" ""
 expect_equal "$(nm --undefined-only scopepack.o | grep -wE 'abort|exit|printf|puts|stderr')" ""
 standard='errno|float|inttypes|limits|stdalign|stdarg|stdbool|stddef|stdint|stdio|stdlib|string'
-expect_equal "$(grep -h '#include <' scopepack.[ch] | grep -vE "<($standard|intrin)\.h>")" ""
+expect_equal "$(grep -h '#include <' scopepack.[ch] | grep -vE "<($standard|[a-z]*intrin)\.h>")" ""
