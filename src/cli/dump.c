@@ -66,7 +66,7 @@ const cli_command cli_dump = {
                "and a number is a constant.\n",
     .min_operands = 1,
     .max_operands = 1,
-    .options = {{"unit", "U", "only this unit: its number, from 0, or its name", 'u'},
-                {"json", NULL, "print the canonical text form, which pack reads"}},
+    .options = {{"unit", "U", "only this unit: its number, from 0, or its name", 'u', false},
+                {"json", NULL, "print the canonical text form, which pack reads", 0, false}},
     .run = run,
 };

@@ -61,6 +61,6 @@ const cli_command cli_lookup = {
                "decimal or after 0x. The exit status is 1 if no site is there.\n",
     .min_operands = 3,
     .max_operands = 3,
-    .options = {{"json", NULL, "print each site on a line, in the text form"}},
+    .options = {{"json", NULL, "print each site on a line, in the text form", 0, false}},
     .run = run,
 };

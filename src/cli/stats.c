@@ -160,6 +160,6 @@ const cli_command cli_stats = {
     .summary = "Show where an archive's bytes go, beside the VM's own",
     .min_operands = 1,
     .max_operands = 1,
-    .options = {{"json", NULL, "print one JSON object"}},
+    .options = {{"json", NULL, "print one JSON object", 0, false}},
     .run = run,
 };

@@ -63,6 +63,6 @@ const cli_command cli_verify = {
     .details = "It names each unit that is damaged, and then exits with status 1.\n",
     .min_operands = 1,
     .max_operands = 1,
-    .options = {{"no-limit", NULL, "go on, however many values a small file decodes to"}},
+    .options = {{"no-limit", NULL, "go on, however many values a small file decodes to", 0, false}},
     .run = run,
 };
