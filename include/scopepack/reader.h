@@ -24,7 +24,7 @@ extern "C" {
 
 /* An opened blob. It points into the blob, owns nothing, needs no closing and may be copied. */
 typedef struct spk_unit {
-    uint64_t opaque[32];
+    uint64_t opaque[48];
 } spk_unit;
 
 /* Reads the header, in constant time. `size` is the blob's exact size. On failure
@@ -122,6 +122,7 @@ SPK_API uint32_t spk_node_count(const spk_unit *unit, uint32_t site);
 /* In constant time. False if the site has no such node. */
 SPK_API bool spk_read_node(const spk_unit *unit, uint32_t site, uint32_t index, spk_node *out);
 
+/* Fastest when there is room for 8 values more than the list has. */
 SPK_API size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *out,
                                size_t capacity);
 
@@ -129,7 +130,7 @@ SPK_API size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_v
 SPK_API size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live_value *out,
                                     size_t capacity);
 
-/* One value of a list; dead if `index` is past its end. */
+/* One value of a list; dead if `index` is past its end. It walks the live values before it. */
 SPK_API spk_value spk_read_value(const spk_unit *unit, const spk_list *list, uint32_t index);
 
 /* In the order of locking. */

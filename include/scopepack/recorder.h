@@ -104,6 +104,9 @@ SPK_API void spk_add_root(spk_recorder *recorder, spk_value place);
 SPK_API void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value base);
 SPK_API void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg);
 
+/* Adds a map, and roots of any kind, as spk_read_roots gives them. */
+SPK_API void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t count);
+
 /* Adds a map, and a root at `first_offset + i * stride` for each set bit i of the bitmap. Bit i is
  * `bitmap[i / 8] >> i % 8 & 1`. */
 SPK_API void spk_add_stack_roots(spk_recorder *recorder, uint8_t type, int32_t first_offset,

@@ -255,8 +255,8 @@ bool spk_plan_dictionary(const spk_allocator *allocator, const spk_draft *draft,
         plan_wide_entries(draft->dictionary.items, plan);
     }
     layout->dictionary_count = (uint32_t)count;
-    layout->tag_width = (uint8_t)SPK_MAX(spk_width(tags), SPK_LEAST_TAG_WIDTH);
-    layout->payload_width = (uint8_t)SPK_MAX(width, spk_width(spk_stream_data_size(&plan->wide)));
+    layout->tag_width = SPK_MAX(spk_width(tags), SPK_LEAST_TAG_WIDTH);
+    layout->payload_width = SPK_MAX(width, spk_width(spk_stream_data_size(&plan->wide)));
     return plan->wide.status == SPK_OK;
 }
 
@@ -265,7 +265,8 @@ void spk_put_dictionary(spk_bit_writer *writer, const spk_dictionary_plan *plan,
     spk_bit_writer out = *writer;
     for (size_t i = 0; i < layout->dictionary_count; i++) {
         spk_dictionary_code code = plan->codes.items[i];
-        spk_put(&out, code.tag | (uint64_t)code.payload << layout->tag_width, layout->code_width);
+        spk_put(&out, code.tag | (uint64_t)code.payload << layout->tag_width,
+                (unsigned)layout->code_width);
     }
     *writer = out;
 }

@@ -99,11 +99,17 @@ const char *spk_check_dictionary(const spk_layout *layout, uint64_t wide_at, uin
 
 spk_value spk_get_wide_entry(const spk_layout *layout, uint32_t distance);
 
+SPK_INLINE uint64_t spk_code_at(const spk_layout *layout, uint64_t index) {
+    return layout->dictionary_at + index * layout->code_width;
+}
+
+SPK_INLINE spk_dictionary_code spk_split_code(const spk_layout *layout, uint64_t word) {
+    return (spk_dictionary_code){(uint32_t)word & layout->tag_mask,
+                                 (uint32_t)((word & layout->code_mask) >> layout->tag_width)};
+}
+
 SPK_INLINE spk_dictionary_code spk_get_code(const spk_layout *layout, uint64_t index) {
-    uint64_t code = spk_load(&layout->span, layout->dictionary_at + index * layout->code_width) &
-                    layout->code_mask;
-    return (spk_dictionary_code){(uint32_t)code & layout->tag_mask,
-                                 (uint32_t)(code >> layout->tag_width)};
+    return spk_split_code(layout, spk_load(&layout->span, spk_code_at(layout, index)));
 }
 
 SPK_INLINE spk_value spk_tagged_value(spk_dictionary_code code) {

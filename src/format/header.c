@@ -1,5 +1,5 @@
 /* The header's writer and its reader, field for field, and the arithmetic that both share. */
-#include "format/layout.h"
+#include "format/rows.h"
 
 enum {
     VERSION_BITS = 3,
@@ -7,6 +7,7 @@ enum {
     WIDTH_CODE_BITS = 4,
     TAG_WIDTH_BITS = 2,
     PAYLOAD_WIDTH_BITS = 5,
+    HAS_SCOPES_AT = 30,
     STREAM_SIZE_EXTRA_BITS = 2 /* groups take up to about four bytes a site */
 };
 
@@ -17,70 +18,87 @@ SPK_INLINE uint64_t block_count(uint64_t site_count, uint64_t block_sites) {
 SPK_INLINE uint64_t place_sparse_column(const spk_layout *layout, spk_sparse_column *column,
                                         uint64_t at) {
     uint64_t blocks = block_count(layout->site_count, SPK_RANK_BLOCK_SITES);
-    column->rank_width = spk_width(column->count) & (uint32_t)spk_all_if(blocks > 1);
-    column->ranks_at = (uint32_t)at;
-    at += (layout->site_count + blocks * column->rank_width) & spk_all_if(column->count != 0);
-    column->offsets_at = (uint32_t)at;
+    column->ranks_at = at;
+    at += (layout->site_count + blocks * layout->rank_width) & spk_all_if(column->count != 0);
+    column->offsets_at = at;
     return at + (uint64_t)column->count * layout->offset_width;
-}
-
-SPK_INLINE void derive_widths(spk_layout *layout) {
-    uint64_t calls = layout->call_count;
-    layout->bucket_width = (uint8_t)spk_index_width(spk_pc_count(layout));
-    layout->call_width = (uint8_t)spk_index_width(calls + layout->has_frameless_site);
-    layout->caller_width = (uint8_t)spk_index_width(calls);
-    layout->flags_index_width = (uint8_t)spk_width(layout->flags_count);
-    layout->offset_width = (uint8_t)spk_width(layout->stream_size);
-    layout->index_width = (uint8_t)spk_index_width(layout->dictionary_count);
-    layout->root_count_width = (uint8_t)spk_width(layout->dictionary_count);
-    layout->code_width = (uint8_t)(layout->tag_width + layout->payload_width);
-    layout->tag_mask = (uint32_t)spk_mask(layout->tag_width);
-    layout->code_mask = spk_mask(layout->code_width);
-    layout->site_row_width =
-        (uint8_t)(layout->call_width + layout->position_width + layout->flags_index_width +
-                  (layout->map_mode == SPK_MAPS_SOME));
-    layout->call_row_width =
-        (uint8_t)(layout->caller_width + layout->method_width + layout->position_width +
-                  layout->offset_width + layout->local_count_width + layout->frame_flags_width);
-    layout->has_narrow_rows =
-        SPK_MAX(layout->site_row_width, layout->call_row_width) <= SPK_PUT_BITS;
-    layout->map_entry_width =
-        (uint8_t)(layout->map_offset_width + SPK_MAP_FORM_BITS + layout->root_count_width);
 }
 
 /* `at` is the end of the header. Counts have 32 bits and widths 8, so the sum cannot overflow: if
  * the result lies within the blob, so does every section. */
 SPK_INLINE uint64_t place_sections(spk_layout *layout, uint64_t at) {
     uint64_t sites = layout->site_count;
-    derive_widths(layout);
-    layout->sizes_at = (uint32_t)at;
     at += (uint64_t)layout->code_size_width + layout->frame_size_width;
-    layout->buckets_at = (uint32_t)at;
-    at += (uint64_t)(layout->bucket_count - (layout->bucket_count != 0)) * layout->bucket_width;
-    layout->site_rows_at = (uint32_t)at;
+    layout->buckets_at = at;
+    layout->site_width = spk_index_width(sites);
+    at += (uint64_t)(layout->bucket_count - (layout->bucket_count != 0)) * layout->site_width;
+
+    layout->site_rows_at = at;
+    layout->call_width = spk_index_width((uint64_t)layout->call_count + layout->has_frameless_site);
+    layout->flags_index_width = spk_width(layout->flags_count);
+    layout->site_row_width = layout->call_width + layout->position_width +
+                             layout->flags_index_width + (layout->map_mode == SPK_MAPS_SOME);
     at += sites * layout->site_row_width;
-    layout->calls_at = (uint32_t)at;
-    at += (uint64_t)layout->call_count * layout->call_row_width;
-    layout->flags_at = (uint32_t)at;
+
+    layout->calls_at = at;
+    layout->offset_width = spk_width(layout->stream_size);
+    layout->call_row_width = layout->call_width + layout->method_width + layout->position_width +
+                             layout->offset_width + layout->local_count_width +
+                             layout->frame_flags_width;
+    layout->has_narrow_rows =
+        SPK_MAX(layout->site_row_width, layout->call_row_width) <= SPK_PUT_BITS;
+    at += layout->call_count * layout->call_row_width;
+
+    layout->flags_at = at;
     at += (uint64_t)layout->flags_count * layout->flags_width;
+
+    layout->rank_width = layout->site_width & (uint32_t)spk_all_if(sites > SPK_RANK_BLOCK_SITES);
     at = place_sparse_column(layout, &layout->frame_groups, at);
-    at = place_sparse_column(layout, &layout->annexes, at);
-    layout->stream_at = (uint32_t)at;
-    at += (uint64_t)layout->stream_size * 8;
-    layout->dictionary_at = (uint32_t)at;
-    at += (uint64_t)layout->dictionary_count * layout->code_width;
-    layout->map_directory_at = (uint32_t)at;
-    if (layout->map_mode == SPK_MAPS_ALL || layout->map_mode == SPK_MAPS_SOME) {
-        at += sites + block_count(sites, SPK_MAP_BLOCK_SITES) * layout->map_entry_width;
+    if (SPK_UNLIKELY(layout->annexes.count)) {
+        at = place_sparse_column(layout, &layout->annexes, at);
     }
-    layout->maps_at = (uint32_t)at;
+
+    layout->stream_at = at;
+    at += (uint64_t)layout->stream_size * 8;
+
+    layout->dictionary_at = at;
+    layout->index_width = spk_index_width(layout->dictionary_count);
+    layout->code_width = layout->tag_width + layout->payload_width;
+    layout->code_mask = spk_mask(layout->tag_width + layout->payload_width);
+    layout->tag_mask = (uint32_t)spk_mask(layout->tag_width);
+    at += layout->dictionary_count * layout->code_width;
+
+    layout->map_directory_at = at;
+    layout->map_entry_width = layout->map_offset_width + SPK_MAP_FORM_BITS +
+                              spk_root_count_width(layout) + SPK_MAP_BLOCK_SITES;
+    if (layout->map_mode == SPK_MAPS_ALL || layout->map_mode == SPK_MAPS_SOME) {
+        /* The last entry has a bit only for each site that there is. */
+        at += block_count(sites, SPK_MAP_BLOCK_SITES) * layout->map_entry_width -
+              (0 - sites) % SPK_MAP_BLOCK_SITES;
+    }
+    layout->maps_at = at;
     return at;
 }
 
+SPK_INLINE unsigned stream_size_width(unsigned count_width) {
+    return SPK_MIN(count_width + STREAM_SIZE_EXTRA_BITS, 32);
+}
+
+/* All that comes before the counts fits in one load. */
+typedef struct header_word {
+    uint64_t bits;
+    unsigned used;
+} header_word;
+
 /* ---- Writing ---- */
 
-static void put_width(spk_bit_writer *writer, unsigned width) {
-    spk_put(writer, spk_width_code(width), WIDTH_CODE_BITS);
+SPK_INLINE void give_bits(header_word *word, unsigned field, unsigned width) {
+    word->bits |= (uint64_t)field << word->used;
+    word->used += width;
+}
+
+SPK_INLINE void give_width(header_word *word, unsigned width) {
+    give_bits(word, spk_width_code(width), WIDTH_CODE_BITS);
 }
 
 uint64_t spk_put_header(uint8_t *blob, spk_layout *layout, spk_bit_writer *writer) {
@@ -92,75 +110,138 @@ uint64_t spk_put_header(uint8_t *blob, spk_layout *layout, spk_bit_writer *write
         spk_header_width(layout->site_count | layout->bucket_count | layout->dictionary_count |
                          layout->call_count | layout->stream_size >> STREAM_SIZE_EXTRA_BITS);
 
-    spk_put(writer, SPK_FORMAT_VERSION, VERSION_BITS);
-    spk_put(writer, layout->map_mode, MAP_MODE_BITS);
-    put_width(writer, count_width);
-    put_width(writer, layout->pc_width);
-    spk_put(writer, has_sizes, 1);
-    if (has_sizes) {
-        put_width(writer, layout->code_size_width);
-        put_width(writer, layout->frame_size_width);
-    }
+    header_word word = {SPK_FORMAT_VERSION, VERSION_BITS};
+    give_bits(&word, layout->map_mode, MAP_MODE_BITS);
+    give_width(&word, count_width);
+    give_width(&word, layout->pc_width);
+    give_bits(&word, has_sizes, 1);
     if (has_tables) {
-        spk_put(writer, layout->tag_width - (unsigned)SPK_LEAST_TAG_WIDTH, TAG_WIDTH_BITS);
-        spk_put(writer, layout->payload_width, PAYLOAD_WIDTH_BITS);
-        put_width(writer, layout->map_offset_width);
-        put_width(writer, layout->flags_width);
-        spk_put(writer, layout->no_pc_count != 0, 1);
-        spk_put(writer, has_scopes, 1);
+        give_bits(&word, layout->tag_width - (unsigned)SPK_LEAST_TAG_WIDTH, TAG_WIDTH_BITS);
+        give_bits(&word, layout->payload_width, PAYLOAD_WIDTH_BITS);
+        give_width(&word, layout->map_offset_width);
+        give_width(&word, layout->flags_width);
+        give_bits(&word, layout->no_pc_count != 0, 1);
+        give_bits(&word, has_scopes, 1);
     }
     if (has_scopes) {
-        put_width(writer, layout->position_width);
-        put_width(writer, layout->method_width);
-        put_width(writer, layout->local_count_width);
-        put_width(writer, layout->frame_flags_width);
-        spk_put(writer, layout->has_frameless_site, 1);
-        spk_put(writer, layout->annexes.count != 0, 1);
+        give_width(&word, layout->position_width);
+        give_width(&word, layout->method_width);
+        give_width(&word, layout->local_count_width);
+        give_width(&word, layout->frame_flags_width);
+        give_bits(&word, layout->has_frameless_site, 1);
+        give_bits(&word, layout->annexes.count != 0, 1);
     }
 
-    spk_put(writer, layout->site_count, count_width);
-    spk_put(writer, layout->bucket_count, count_width);
+    if (has_sizes) {
+        give_width(&word, layout->code_size_width);
+        give_width(&word, layout->frame_size_width);
+    }
+
+    spk_bit_writer out = *writer;
+    spk_put_wide(&out, word.bits, word.used);
+    spk_put(&out, layout->site_count, count_width);
+    spk_put(&out, layout->bucket_count, count_width);
     if (has_tables) {
-        spk_put(writer, layout->dictionary_count, count_width);
-        spk_put(writer, layout->flags_count, layout->flags_width ? count_width : 0);
-        spk_put(writer, layout->no_pc_count, layout->no_pc_count ? count_width : 0);
+        spk_put(&out, layout->dictionary_count, count_width);
+        spk_put(&out, layout->flags_count, layout->flags_width ? count_width : 0);
     }
     if (has_scopes) {
-        spk_put(writer, layout->call_count, count_width);
-        spk_put(writer, layout->frame_groups.count, count_width);
-        spk_put(writer, layout->annexes.count, layout->annexes.count ? count_width : 0);
-        spk_put(writer, layout->stream_size, SPK_MIN(count_width + STREAM_SIZE_EXTRA_BITS, 32));
+        spk_put(&out, layout->call_count, count_width);
+        spk_put(&out, layout->frame_groups.count, count_width);
+        spk_put(&out, layout->stream_size, stream_size_width(count_width));
     }
+    spk_put(&out, layout->no_pc_count, layout->no_pc_count ? count_width : 0);
+    spk_put(&out, layout->annexes.count, layout->annexes.count ? count_width : 0);
+    *writer = out;
     return place_sections(layout, (uint64_t)(writer->at - blob) * 8 + writer->fill);
 }
 
 /* ---- Reading ---- */
 
-/* All that comes before the counts fits in one load. */
-typedef struct header_word {
-    uint64_t bits;
-    unsigned used;
-} header_word;
-
-SPK_INLINE uint8_t take_bits(header_word *word, unsigned width) {
-    uint8_t field = (uint8_t)(word->bits & ((1U << width) - 1));
+SPK_INLINE unsigned take_bits(header_word *word, unsigned width) {
+    unsigned field = (unsigned)(word->bits & ((1U << width) - 1));
     word->bits >>= width;
     word->used += width;
     return field;
 }
 
-SPK_INLINE uint8_t take_width(header_word *word) {
+SPK_INLINE unsigned take_width(header_word *word) {
     return spk_coded_width(take_bits(word, WIDTH_CODE_BITS));
 }
 
-SPK_INLINE uint32_t get_count_if(spk_bit_reader *reader, unsigned width, bool is_present) {
-    return spk_get(reader, width & (unsigned)spk_all_if(is_present));
+SPK_INLINE unsigned take_width_if(header_word *word, unsigned is_present) {
+    return spk_coded_width(take_bits(word, is_present * WIDTH_CODE_BITS));
 }
 
 /* A layout of zeros is a unit with no sites. */
-static spk_status fail_to_open(spk_layout *layout, spk_status status) {
+static SPK_NOINLINE spk_status fail_to_open(spk_layout *layout, spk_status status) {
     *layout = (spk_layout){0};
     return status;
+}
+
+/* Reads all that follows the version. It is compiled twice: for the usual header, whose fields are
+ * at known places, and for any. */
+SPK_INLINE spk_status read_header(spk_layout *layout, uint64_t first_word, bool is_usual) {
+    header_word word = {first_word >> VERSION_BITS, VERSION_BITS};
+    spk_row_size size = is_usual ? SPK_NARROW_ROWS : SPK_ANY_ROWS;
+    layout->map_mode = take_bits(&word, MAP_MODE_BITS);
+    unsigned count_width = take_width(&word);
+    layout->pc_width = take_width(&word);
+    bool has_sizes = take_bits(&word, 1);
+
+    /* What is absent has no bits, so it reads as zero. */
+    unsigned has_tables = is_usual || layout->map_mode != SPK_MAPS_SLOTS;
+    layout->tag_width = take_bits(&word, has_tables * TAG_WIDTH_BITS) + SPK_LEAST_TAG_WIDTH;
+    layout->payload_width = take_bits(&word, has_tables * PAYLOAD_WIDTH_BITS);
+    layout->map_offset_width = take_width_if(&word, has_tables);
+    layout->flags_width = take_width_if(&word, has_tables);
+    bool has_no_pc = take_bits(&word, has_tables);
+    unsigned has_scopes = take_bits(&word, has_tables) | is_usual;
+    layout->position_width = take_width_if(&word, has_scopes);
+    layout->method_width = take_width_if(&word, has_scopes);
+    layout->local_count_width = take_width_if(&word, has_scopes);
+    layout->frame_flags_width = take_width_if(&word, has_scopes);
+    layout->has_frameless_site = take_bits(&word, has_scopes);
+    bool has_annexes = take_bits(&word, has_scopes);
+    layout->code_size_width = take_width_if(&word, has_sizes);
+    layout->frame_size_width = take_width_if(&word, has_sizes);
+
+    uint64_t at = word.used;
+    unsigned flags_count_width = count_width & (unsigned)spk_all_if(layout->flags_width != 0);
+    spk_row_reader counts = spk_open_row(layout, at, size);
+    layout->site_count = spk_next_column(&counts, count_width);
+    layout->bucket_count = spk_next_column(&counts, count_width);
+    layout->dictionary_count = spk_next_column(&counts, has_tables * count_width);
+    layout->flags_count = spk_next_column(&counts, flags_count_width);
+    at += (2 + has_tables) * count_width + flags_count_width;
+    counts = spk_open_row(layout, at, size);
+    layout->call_count = spk_next_column(&counts, has_scopes * count_width);
+    layout->frame_groups.count = spk_next_column(&counts, has_scopes * count_width);
+    layout->stream_size = spk_next_column(&counts, has_scopes * stream_size_width(count_width));
+    at += (uint64_t)has_scopes * (2 * count_width + stream_size_width(count_width));
+    spk_bit_reader rare = spk_reader_at(&layout->span, at);
+    layout->no_pc_count = SPK_UNLIKELY(has_no_pc) ? spk_get(&rare, count_width) : 0;
+    layout->annexes.count = SPK_UNLIKELY(has_annexes) ? spk_get(&rare, count_width) : 0;
+
+    uint64_t bit_count = (uint64_t)layout->size * 8;
+    layout->pcs_at = bit_count - spk_pc_bits(layout);
+    if (SPK_UNLIKELY(place_sections(layout, rare.at) + spk_pc_bits(layout) > bit_count ||
+                     layout->site_count > SPK_MAX_SITES ||
+                     layout->no_pc_count > layout->site_count)) {
+        return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
+    }
+    return SPK_OK;
+}
+
+static SPK_NOINLINE spk_status read_any_header(spk_layout *layout, uint64_t first_word) {
+    return read_header(layout, first_word, false);
+}
+
+/* It has tables and scopes, and four counts fit one load. */
+SPK_INLINE bool is_usual_header(uint64_t first_word) {
+    header_word word = {first_word >> VERSION_BITS, 0};
+    bool has_tables = take_bits(&word, MAP_MODE_BITS) != SPK_MAPS_SLOTS;
+    return has_tables && 4 * take_width(&word) <= SPK_LOAD_BITS && first_word >> HAS_SCOPES_AT & 1;
 }
 
 spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
@@ -168,71 +249,13 @@ spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
     if (SPK_UNLIKELY(!blob || size > SPK_MAX_BLOB_SIZE)) {
         return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
     }
-    spk_span span = spk_span_of(blob, size);
-    header_word word = {spk_load(&span, 0), 0};
-    unsigned version = take_bits(&word, VERSION_BITS);
+    layout->span = spk_span_of(blob, size);
+    layout->size = (uint32_t)size;
+    uint64_t first_word = spk_load(&layout->span, 0);
+    unsigned version = first_word % (1U << VERSION_BITS);
     if (SPK_UNLIKELY(version != SPK_FORMAT_VERSION)) {
         return fail_to_open(layout, version ? SPK_ERROR_UNSUPPORTED : SPK_ERROR_BAD_INPUT);
     }
-    layout->span = span;
-    layout->size = (uint32_t)size;
-    layout->map_mode = take_bits(&word, MAP_MODE_BITS);
-    unsigned count_width = take_width(&word);
-    layout->pc_width = take_width(&word);
-    if (take_bits(&word, 1)) {
-        layout->code_size_width = take_width(&word);
-        layout->frame_size_width = take_width(&word);
-    } else {
-        layout->code_size_width = layout->frame_size_width = 0;
-    }
-
-    bool has_tables = layout->map_mode != SPK_MAPS_SLOTS;
-    bool has_no_pc = false;
-    bool has_scopes = false;
-    bool has_annexes = false;
-    if (has_tables) {
-        layout->tag_width = (uint8_t)(take_bits(&word, TAG_WIDTH_BITS) + SPK_LEAST_TAG_WIDTH);
-        layout->payload_width = take_bits(&word, PAYLOAD_WIDTH_BITS);
-        layout->map_offset_width = take_width(&word);
-        layout->flags_width = take_width(&word);
-        has_no_pc = take_bits(&word, 1);
-        has_scopes = take_bits(&word, 1);
-    } else {
-        layout->tag_width = layout->payload_width = 0;
-        layout->map_offset_width = layout->flags_width = 0;
-    }
-    if (has_scopes) {
-        layout->position_width = take_width(&word);
-        layout->method_width = take_width(&word);
-        layout->local_count_width = take_width(&word);
-        layout->frame_flags_width = take_width(&word);
-        layout->has_frameless_site = take_bits(&word, 1);
-        has_annexes = take_bits(&word, 1);
-    } else {
-        layout->position_width = layout->method_width = 0;
-        layout->local_count_width = layout->frame_flags_width = layout->has_frameless_site = 0;
-    }
-
-    spk_bit_reader counts = spk_reader_at(&span, word.used);
-    layout->site_count = spk_get(&counts, count_width);
-    layout->bucket_count = spk_get(&counts, count_width);
-    layout->dictionary_count = has_tables ? spk_get(&counts, count_width) : 0;
-    layout->flags_count = get_count_if(&counts, count_width, layout->flags_width != 0);
-    layout->no_pc_count = has_no_pc ? spk_get(&counts, count_width) : 0;
-    if (has_scopes) {
-        layout->call_count = spk_get(&counts, count_width);
-        layout->frame_groups.count = spk_get(&counts, count_width);
-        layout->annexes.count = has_annexes ? spk_get(&counts, count_width) : 0;
-        layout->stream_size = spk_get(&counts, SPK_MIN(count_width + STREAM_SIZE_EXTRA_BITS, 32));
-    } else {
-        layout->call_count = layout->stream_size = 0;
-        layout->frame_groups.count = layout->annexes.count = 0;
-    }
-    if (SPK_UNLIKELY(place_sections(layout, counts.at) + spk_pc_bits(layout) > (uint64_t)size * 8 ||
-                     layout->site_count > SPK_MAX_SITES ||
-                     layout->no_pc_count > layout->site_count)) {
-        return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
-    }
-    layout->pcs_at = (uint32_t)((uint64_t)size * 8 - spk_pc_bits(layout));
-    return SPK_OK;
+    return SPK_LIKELY(is_usual_header(first_word)) ? read_header(layout, first_word, true)
+                                                   : read_any_header(layout, first_word);
 }

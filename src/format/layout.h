@@ -27,12 +27,12 @@ typedef enum spk_map_mode {
 
 /* A column of group offsets in which most entries may be 0. See sparse_column.h. */
 typedef struct SPK_MAY_ALIAS spk_sparse_column {
+    uint64_t ranks_at, offsets_at;
     uint32_t count; /* of entries that are not 0 */
-    uint32_t ranks_at, offsets_at;
-    uint32_t rank_width;
 } spk_sparse_column;
 
-/* Every `_at` is a position in bits, which SPK_MAX_BLOB_SIZE keeps within 32 bits. */
+/* Every `_at` is a position in bits. What a read multiplies or adds to one is 64 bits wide too, so
+ * that it needs no widening there. */
 typedef struct SPK_MAY_ALIAS spk_layout {
     spk_span span;
     uint32_t size;
@@ -40,20 +40,18 @@ typedef struct SPK_MAY_ALIAS spk_layout {
     /* From the header. */
     uint32_t site_count, no_pc_count, bucket_count;
     uint32_t flags_count, dictionary_count, call_count, stream_size;
+    uint32_t map_mode, has_frameless_site;
+    uint32_t pc_width, flags_width, tag_width, payload_width, map_offset_width;
+    uint32_t position_width, method_width, local_count_width, frame_flags_width;
+    uint32_t code_size_width, frame_size_width;
     spk_sparse_column frame_groups, annexes;
-    uint8_t map_mode, has_frameless_site;
-    uint8_t pc_width, flags_width, tag_width, payload_width, map_offset_width;
-    uint8_t position_width, method_width, local_count_width, frame_flags_width;
-    uint8_t code_size_width, frame_size_width;
 
     /* Worked out from it. */
-    uint8_t bucket_width, call_width, flags_index_width, caller_width, offset_width;
-    uint8_t site_row_width, call_row_width, code_width, index_width, root_count_width;
-    uint8_t map_entry_width, has_narrow_rows;
-    uint32_t tag_mask;
-    uint64_t code_mask;
-    uint32_t sizes_at, buckets_at, site_rows_at, calls_at, flags_at, dictionary_at;
-    uint32_t stream_at, map_directory_at, maps_at, pcs_at;
+    uint32_t site_width, rank_width, call_width, flags_index_width, offset_width, index_width;
+    uint32_t has_narrow_rows, tag_mask;
+    uint64_t site_row_width, call_row_width, code_width, code_mask, map_entry_width;
+    uint64_t buckets_at, site_rows_at, calls_at, flags_at, stream_at, dictionary_at;
+    uint64_t map_directory_at, maps_at, pcs_at;
 } spk_layout;
 
 _Static_assert(sizeof(spk_layout) <= sizeof(spk_unit), "it fits the opaque words");
@@ -70,8 +68,13 @@ SPK_INLINE uint64_t spk_pc_bits(const spk_layout *layout) {
     return (uint64_t)spk_pc_count(layout) * layout->pc_width;
 }
 
+/* For a number of roots from 0 to the dictionary's size. */
+SPK_INLINE unsigned spk_root_count_width(const spk_layout *layout) {
+    return layout->index_width + 1;
+}
+
 /* The header gives a width in four bits, so few widths above 12 exist. */
-SPK_INLINE uint8_t spk_coded_width(size_t code) {
+SPK_INLINE unsigned spk_coded_width(size_t code) {
     static const uint8_t widths[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 16, 20, 32};
     return widths[code];
 }
@@ -81,7 +84,7 @@ SPK_INLINE unsigned spk_width_code(unsigned width) {
 }
 
 /* The narrowest width that the header can give and that holds `number`. */
-SPK_INLINE uint8_t spk_header_width(uint64_t number) {
+SPK_INLINE unsigned spk_header_width(uint64_t number) {
     return spk_coded_width(spk_width_code(spk_width(number)));
 }
 

@@ -15,7 +15,7 @@ static bool gaps_are_smaller(const spk_draft_list *list) {
                list->count;
 }
 
-static void put_gaps(spk_bit_writer *writer, const spk_draft_list *list, unsigned index_width) {
+SPK_INLINE void put_gaps(spk_bit_writer *writer, const spk_draft_list *list, unsigned index_width) {
     unsigned order = gap_order(list->count, list->entry_count);
     uint32_t next_slot = 0;
     spk_put_number(writer, list->entry_count);
@@ -28,7 +28,8 @@ static void put_gaps(spk_bit_writer *writer, const spk_draft_list *list, unsigne
 
 /* ---- Writing ---- */
 
-static void put_bitmap(spk_bit_writer *writer, const spk_draft_list *list, unsigned index_width) {
+SPK_INLINE void put_bitmap(spk_bit_writer *writer, const spk_draft_list *list,
+                           unsigned index_width) {
     uint32_t next = 0;
     for (uint32_t first = 0; first < list->count; first += SPK_PUT_BITS) {
         uint64_t live = 0;
@@ -43,14 +44,15 @@ static void put_bitmap(spk_bit_writer *writer, const spk_draft_list *list, unsig
     }
 }
 
-static void put_optional_offset(spk_bit_writer *writer, uint32_t offset) {
+SPK_INLINE void put_optional_offset(spk_bit_writer *writer, uint32_t offset) {
     spk_put(writer, offset != 0, 1);
     if (offset) {
         spk_put_scaled(writer, offset, GROUP_OFFSET_ORDER);
     }
 }
 
-static void put_escaped_head(spk_bit_writer *writer, const spk_draft_list *list, bool has_gaps) {
+SPK_INLINE void put_escaped_head(spk_bit_writer *writer, const spk_draft_list *list,
+                                 bool has_gaps) {
     spk_put(writer, SPK_LIST_ESCAPE, SPK_OWN_COUNT_BITS);
     put_optional_offset(writer, list->monitors);
     put_optional_offset(writer, list->base);
@@ -59,7 +61,9 @@ static void put_escaped_head(spk_bit_writer *writer, const spk_draft_list *list,
     spk_put_number(writer, list->count - list->local_count);
 }
 
-void spk_write_list(spk_stream *stream, const spk_draft_list *list) {
+void spk_write_list(spk_stream *stream, const spk_draft_list *given) {
+    const spk_draft_list copy = *given; /* which the stores of bytes cannot alias */
+    const spk_draft_list *list = &copy;
     unsigned index_width = spk_list_index_width(list);
     uint64_t most_bits = MOST_LIST_HEAD_BITS + list->count +
                          (uint64_t)list->entry_count * (SPK_NUMBER_BITS + index_width);
@@ -83,7 +87,7 @@ void spk_write_list(spk_stream *stream, const spk_draft_list *list) {
 
 /* ---- Reading ---- */
 
-static uint32_t get_optional_offset(spk_bit_reader *reader) {
+SPK_INLINE uint32_t get_optional_offset(spk_bit_reader *reader) {
     return spk_get(reader, 1) ? spk_get_scaled(reader, GROUP_OFFSET_ORDER) : 0;
 }
 
@@ -118,8 +122,7 @@ void spk_open_list(spk_list_reader *reader, const spk_span *span, uint64_t at,
 
 uint32_t spk_get_any_list(const spk_layout *layout, uint32_t offset, uint32_t local_count,
                           spk_list *list) {
-    if (offset == 0) {
-        *list = spk_public_list((spk_list_handle){local_count, 0, 0, 1});
+    if (spk_get_usual_list(layout, offset, local_count, list)) {
         return 0;
     }
     spk_list_reader reader;

@@ -120,8 +120,8 @@ SPK_INLINE bool spk_next_entry(spk_list_reader *reader) {
 
 /* ---- Lists as the public API hands them out ---- */
 
-/* A short list with a bitmap and no base is handed out half decoded. For any other,
- * `index_width` is 0, `at` is the group's offset, and `live` is its local count. */
+/* A short list with a bitmap and no base, or one with no group, is handed out half decoded. For any
+ * other, `index_width` is 0, `at` is the group's offset, and `live` is its local count. */
 typedef struct spk_list_handle {
     uint32_t count;
     uint32_t at; /* of its indexes */
@@ -143,11 +143,15 @@ SPK_INLINE spk_list_handle spk_handle_of(const spk_list *list) {
 uint32_t spk_get_any_list(const spk_layout *layout, uint32_t offset, uint32_t local_count,
                           spk_list *list);
 
-/* The usual form, with one load and no branch on the data. False if the group is not of it. */
+/* The usual form, with one load. False if the group is not of it. */
 SPK_INLINE bool spk_get_usual_list(const spk_layout *layout, uint32_t offset, uint32_t local_count,
                                    spk_list *list) {
+    if (offset == 0) {
+        *list = spk_public_list((spk_list_handle){local_count, 0, 0, 1});
+        return true;
+    }
     uint64_t at = spk_group_at(layout, offset);
-    uint64_t word = spk_load(&layout->span, at) & spk_all_if(offset != 0);
+    uint64_t word = spk_load(&layout->span, at);
     uint32_t own_count = word % (1U << SPK_OWN_COUNT_BITS);
     uint32_t count = local_count + own_count;
     if (SPK_UNLIKELY(own_count == SPK_LIST_ESCAPE || count > SPK_SHORT_LIST)) {

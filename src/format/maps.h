@@ -43,15 +43,13 @@ void spk_put_maps(spk_bit_writer *writer, const spk_maps_plan *plan, const spk_l
 /* ---- Reading ---- */
 
 SPK_INLINE spk_map_block spk_get_map_block(const spk_layout *layout, uint64_t site) {
-    uint64_t at =
-        layout->map_directory_at +
-        site / SPK_MAP_BLOCK_SITES * (layout->map_entry_width + (size_t)SPK_MAP_BLOCK_SITES);
+    uint64_t at = layout->map_directory_at + site / SPK_MAP_BLOCK_SITES * layout->map_entry_width;
     uint64_t word = spk_load(&layout->span, at + layout->map_offset_width);
     spk_map_block block;
     block.at = (uint64_t)layout->maps_at + spk_field(&layout->span, at, layout->map_offset_width);
     block.form = word % (1U << SPK_MAP_FORM_BITS);
     word >>= SPK_MAP_FORM_BITS;
-    block.width = spk_shift_out(&word, layout->root_count_width);
+    block.width = spk_shift_out(&word, spk_root_count_width(layout));
     block.changes = (uint32_t)word; /* the bits past the block's last site are not its own */
     return block;
 }
@@ -83,7 +81,7 @@ SPK_INLINE uint32_t spk_column_root(const spk_layout *layout, const spk_map_bloc
 
 /* For the form of runs. A block holds at most 16 times the dictionary. */
 SPK_INLINE unsigned spk_run_end_width(const spk_layout *layout) {
-    return SPK_MIN(layout->root_count_width + 4U, 32);
+    return SPK_MIN(spk_root_count_width(layout) + 4U, 32);
 }
 
 SPK_INLINE uint32_t spk_run_end(const spk_layout *layout, const spk_map_block *block,

@@ -30,7 +30,7 @@ void spk_packer_release(spk_packer *packer, const spk_allocator *allocator) {
 static uint64_t table_bits(const spk_packer *packer, const spk_layout *layout) {
     uint64_t entry_bits = (uint64_t)layout->tag_width + layout->payload_width;
     uint64_t block_bits =
-        (uint64_t)layout->map_offset_width + SPK_MAP_FORM_BITS + layout->root_count_width;
+        (uint64_t)layout->map_offset_width + SPK_MAP_FORM_BITS + spk_root_count_width(layout);
     return TABLES_HEADER_BITS + layout->dictionary_count * entry_bits +
            packer->dictionary.wide.bit_count + packer->maps.blocks.count * block_bits +
            layout->site_count + packer->maps.bits.bit_count;

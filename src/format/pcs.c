@@ -34,7 +34,7 @@ void spk_plan_pcs(const spk_draft *draft, spk_layout *layout) {
     if (last_pc >> width >= count * MOST_BUCKETS_A_PC) {
         width = smallest_pc_width(count, last_pc);
     }
-    layout->pc_width = (uint8_t)width;
+    layout->pc_width = width;
     layout->bucket_count = (uint32_t)(last_pc >> width) + 1;
 }
 
@@ -46,7 +46,7 @@ void spk_put_buckets(spk_bit_writer *writer, const spk_draft *draft, const spk_l
         while (sites[site].pc < bucket << layout->pc_width) {
             site++;
         }
-        spk_put(&out, site - layout->no_pc_count, layout->bucket_width);
+        spk_put(&out, site - layout->no_pc_count, layout->site_width);
     }
     *writer = out;
 }

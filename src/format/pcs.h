@@ -22,7 +22,7 @@ typedef struct spk_bucket {
 } spk_bucket;
 
 SPK_INLINE spk_bucket spk_get_bucket(const spk_layout *layout, uint64_t bucket) {
-    size_t width = layout->bucket_width;
+    size_t width = layout->site_width;
     /* For bucket 0 this starts in the header, which is longer than any entry. */
     uint64_t pair = spk_load(&layout->span, layout->buckets_at + bucket * width - width);
     uint32_t first = (uint32_t)(pair & spk_mask(width) & spk_all_if(bucket != 0));

@@ -79,7 +79,7 @@ SPK_INLINE void put_rows(spk_bit_writer *writer, const spk_draft *draft, const s
     for (size_t i = 0; i < widths.call_count; i++) {
         const spk_draft_call *call = &calls[i];
         row_writer row = {size, &out, 0, 0};
-        put_column(&row, call->caller + 1, widths.caller_width);
+        put_column(&row, call->caller + 1, widths.call_width);
         put_column(&row, call->method, widths.method_width);
         put_column(&row, call->caller_position, widths.position_width);
         put_column(&row, call->caller_group, widths.offset_width);

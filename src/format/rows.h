@@ -62,7 +62,7 @@ SPK_INLINE spk_draft_call spk_get_call(const spk_layout *layout, uint64_t call, 
     spk_row_reader row =
         spk_open_row(layout, layout->calls_at + call * layout->call_row_width, size);
     spk_draft_call result;
-    result.caller = spk_next_column(&row, layout->caller_width) - 1;
+    result.caller = spk_next_column(&row, layout->call_width) - 1;
     result.method = spk_next_column(&row, layout->method_width);
     result.caller_position = spk_next_column(&row, layout->position_width);
     result.caller_group = spk_next_column(&row, layout->offset_width);

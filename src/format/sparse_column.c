@@ -25,10 +25,10 @@ SPK_INLINE void put_sparse_column(spk_bit_writer *writer, const spk_draft_site *
     for (uint32_t first = 0; first < site_count; first += SPK_RANK_BLOCK_SITES) {
         uint32_t count = SPK_MIN(site_count - first, SPK_RANK_BLOCK_SITES);
         uint32_t present = 0;
-        for (uint32_t i = 0; i < count; i++) {
-            present |= (uint32_t)(offset_in_column(&sites[first + i], is_annex) != 0) << i;
+        for (const spk_draft_site *site = sites + first + count; site != sites + first;) {
+            present = present * 2 + (offset_in_column(--site, is_annex) != 0);
         }
-        spk_put(&out, rank, column.rank_width);
+        spk_put(&out, rank, layout->rank_width);
         spk_put(&out, present, count);
         rank += spk_popcount(present);
     }
@@ -53,8 +53,9 @@ const char *spk_check_sparse_column(const spk_layout *layout, const spk_sparse_c
     uint32_t site_count = column->count ? layout->site_count : 0;
     uint32_t rank = 0;
     for (uint32_t first = 0; first < site_count; first += SPK_RANK_BLOCK_SITES) {
-        spk_bit_reader block = spk_reader_at(&layout->span, spk_rank_block_at(column, first));
-        if (spk_get(&block, column->rank_width) != rank) {
+        spk_bit_reader block =
+            spk_reader_at(&layout->span, spk_rank_block_at(layout, column, first));
+        if (spk_get(&block, layout->rank_width) != rank) {
             return wrong_count;
         }
         rank += spk_popcount(spk_get(&block, SPK_MIN(site_count - first, SPK_RANK_BLOCK_SITES)));

@@ -29,16 +29,6 @@ static void record_frame(const spk_ir *ir, const spk_ir_frame *frame, spk_record
     }
 }
 
-static void record_root(const spk_root *root, spk_recorder *recorder) {
-    if (root->kind == SPK_ROOT_PLAIN) {
-        spk_add_root(recorder, root->place);
-    } else if (root->kind == SPK_ROOT_DERIVED) {
-        spk_add_derived_root(recorder, root->place, root->other);
-    } else {
-        spk_add_saved_register(recorder, root->place, root->other);
-    }
-}
-
 void spk_ir_record_site(const spk_ir *ir, const spk_ir_site *site, spk_recorder *recorder) {
     spk_begin_site(recorder, site->pc, site->flags);
     for (uint32_t i = 0; i < site->frames.count; i++) {
@@ -49,11 +39,10 @@ void spk_ir_record_site(const spk_ir *ir, const spk_ir_site *site, spk_recorder 
         spk_begin_node(recorder, node->op, node->tag);
         spk_add_values(recorder, &ir->values.items[node->args.first], node->args.count);
     }
-    if (site->has_map && site->roots.count == 0) {
+    if (site->roots.count) {
+        spk_add_roots(recorder, &ir->roots.items[site->roots.first], site->roots.count);
+    } else if (site->has_map) {
         spk_add_map(recorder);
-    }
-    for (uint32_t i = 0; i < site->roots.count; i++) {
-        record_root(&ir->roots.items[site->roots.first + i], recorder);
     }
     spk_end_site(recorder);
 }

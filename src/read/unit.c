@@ -14,12 +14,13 @@ uint32_t spk_site_count(const spk_unit *unit) {
 
 uint32_t spk_code_size(const spk_unit *unit) {
     const spk_layout *layout = spk_layout_of(unit);
-    return spk_field(&layout->span, layout->sizes_at, layout->code_size_width);
+    uint64_t at = layout->buckets_at - layout->frame_size_width - layout->code_size_width;
+    return spk_field(&layout->span, at, layout->code_size_width);
 }
 
 uint32_t spk_frame_size(const spk_unit *unit) {
     const spk_layout *layout = spk_layout_of(unit);
-    return spk_field(&layout->span, layout->sizes_at + layout->code_size_width,
+    return spk_field(&layout->span, layout->buckets_at - layout->frame_size_width,
                      layout->frame_size_width);
 }
 

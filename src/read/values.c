@@ -117,19 +117,37 @@ static SPK_NOINLINE size_t read_any_values(const spk_layout *layout, const spk_l
 
 /* ---- The usual list, with room to spare ---- */
 
-/* The rest of a half decoded list, from a wide value on. */
+/* The slots of a half decoded list that are still set in `live`. */
 static SPK_NOINLINE size_t read_rest_of_values(const spk_layout *layout, const spk_list *list,
-                                               spk_value *out, uint64_t at, uint32_t live) {
+                                               spk_value *out, uint32_t live) {
     spk_list_handle handle = spk_handle_of(list);
-    for (; live; live &= live - 1, at += handle.index_width) {
+    for (uint32_t rank = spk_popcount(handle.live ^ live); live; live &= live - 1, rank++) {
         out[spk_lowest_bit(live)] =
-            spk_get_entry(layout, spk_field(&layout->span, at, handle.index_width));
+            spk_get_entry(layout, spk_entry(&layout->span, handle.at, rank, handle.index_width));
     }
     return handle.count;
 }
 
 /* It calls out only to end, so it saves few registers. */
-size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *restrict out,
+static SPK_NOINLINE size_t read_live_slots(const spk_layout *layout, const spk_list *list,
+                                           spk_value *out) {
+    spk_list_handle handle = spk_handle_of(list);
+    uint64_t indexes = spk_load(&layout->span, handle.at);
+    int bits_left = SPK_LOAD_BITS;
+    for (uint32_t live = handle.live; live; live &= live - 1) {
+        uint64_t code_at = spk_code_at(layout, spk_shift_out(&indexes, handle.index_width));
+        uint64_t word;
+        bits_left -= (int)handle.index_width;
+        if (SPK_UNLIKELY(bits_left < 0) || !spk_try_load(&layout->span, code_at, &word) ||
+            SPK_UNLIKELY(spk_split_code(layout, word).tag == SPK_WIDE_TAG)) {
+            return read_rest_of_values(layout, list, out, live);
+        }
+        out[spk_lowest_bit(live)] = spk_tagged_value(spk_split_code(layout, word));
+    }
+    return list->count;
+}
+
+size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *out,
                        size_t capacity) {
     const spk_layout *layout = spk_layout_of(unit);
     spk_list_handle handle = spk_handle_of(list);
@@ -137,23 +155,14 @@ size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *re
                      handle.count + (size_t)CLEARED_AT_ONCE > capacity)) {
         return read_any_values(layout, list, out, capacity);
     }
-    size_t cleared = 0;
+    spk_value *cleared = out;
     do {
-        for (size_t i = 0; i < CLEARED_AT_ONCE; i++) {
-            memset(&out[cleared + i], 0, sizeof *out);
-        }
+        /* In halves, which compilers expand to vector stores. */
+        memset(cleared, 0, CLEARED_AT_ONCE / 2 * sizeof *out);
+        memset(cleared + CLEARED_AT_ONCE / 2, 0, CLEARED_AT_ONCE / 2 * sizeof *out);
         cleared += CLEARED_AT_ONCE;
-    } while (cleared < handle.count);
-    uint64_t at = handle.at;
-    for (uint32_t live = handle.live; live; live &= live - 1, at += handle.index_width) {
-        spk_dictionary_code code =
-            spk_get_code(layout, spk_field(&layout->span, at, handle.index_width));
-        if (SPK_UNLIKELY(code.tag == SPK_WIDE_TAG)) {
-            return read_rest_of_values(layout, list, out, at, live);
-        }
-        out[spk_lowest_bit(live)] = spk_tagged_value(code);
-    }
-    return list->count;
+    } while (cleared < out + handle.count);
+    return handle.live ? read_live_slots(layout, list, out) : handle.count;
 }
 
 /* ---- Monitors ---- */

@@ -36,17 +36,23 @@ static SPK_NOINLINE void add_any_root(spk_recorder *recorder, spk_value place) {
     }
 }
 
-void spk_add_root(spk_recorder *recorder, spk_value place) {
-    if (SPK_LIKELY(recorder && recorder->phase == SPK_IN_SITE && spk_is_place(place))) {
-        spk_draft *draft = &recorder->draft;
-        const spk_recent_value *recent = spk_recent_slot(recorder, place);
-        if (spk_is_recent(recent, place) &&
-            SPK_LIKELY(draft->roots.count < draft->roots.capacity)) {
-            draft->roots.items[draft->roots.count++] = recent->index;
-            return;
-        }
+/* False if it takes more than the cache of recent values. */
+SPK_INLINE bool add_recent_root(spk_recorder *recorder, spk_value place) {
+    spk_draft *draft = &recorder->draft;
+    const spk_recent_value *recent = spk_recent_slot(recorder, place);
+    if (!spk_is_recent(recent, place) || !recent->is_place ||
+        draft->roots.count == draft->roots.capacity) {
+        return false;
     }
-    add_any_root(recorder, place);
+    draft->roots.items[draft->roots.count++] = recent->index;
+    return true;
+}
+
+void spk_add_root(spk_recorder *recorder, spk_value place) {
+    if (SPK_UNLIKELY(!recorder || recorder->phase != SPK_IN_SITE ||
+                     !add_recent_root(recorder, place))) {
+        add_any_root(recorder, place);
+    }
 }
 
 static void add_pair(spk_recorder *recorder, spk_root_kind kind, spk_value place, spk_value other) {
@@ -67,6 +73,29 @@ void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value bas
 void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg) {
     if (spk_expect(recorder, SPK_IN_SITE, __func__)) {
         add_pair(recorder, SPK_ROOT_SAVED, place, reg);
+    }
+}
+
+static SPK_NOINLINE void add_root_of_any_kind(spk_recorder *recorder, const spk_root *root) {
+    if (root->kind == SPK_ROOT_PLAIN) {
+        add_any_root(recorder, root->place);
+    } else if (root->kind == SPK_ROOT_DERIVED || root->kind == SPK_ROOT_SAVED) {
+        add_pair(recorder, root->kind, root->place, root->other);
+    } else {
+        spk_latch(recorder, SPK_ERROR_MISUSE, "a root is of no known kind");
+    }
+}
+
+void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t count) {
+    if (!spk_expect(recorder, SPK_IN_SITE, __func__)) {
+        return;
+    }
+    recorder->site->has_map = true;
+    for (size_t i = 0; i < count; i++) {
+        if (SPK_UNLIKELY(roots[i].kind != SPK_ROOT_PLAIN ||
+                         !add_recent_root(recorder, roots[i].place))) {
+            add_root_of_any_kind(recorder, &roots[i]);
+        }
     }
 }
 

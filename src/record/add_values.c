@@ -15,94 +15,107 @@ static SPK_NOINLINE uint32_t intern_live_value(spk_recorder *recorder, spk_value
 
 /* ---- The open list ---- */
 
-static void open_list(spk_recorder *recorder, spk_open_list_kind kind) {
-    recorder->list_kind = kind;
-    recorder->list_count = recorder->list_index_bits = 0;
-    recorder->list_limit = SPK_MAX_VALUES;
-    recorder->list_entries.count = 0;
+SPK_INLINE void note_room(spk_recorder *recorder) {
+    recorder->list_room = (uint32_t)SPK_MIN(recorder->list_entries.capacity, SPK_MAX_VALUES);
 }
 
-/* True if the open list takes `count` more values, after making room for `entry_count` entries. */
-static SPK_NOINLINE bool make_room(spk_recorder *recorder, size_t count, size_t entry_count,
-                                   const char *function) {
+SPK_INLINE void open_list(spk_recorder *recorder, spk_open_list_kind kind) {
+    recorder->list_kind = kind;
+    recorder->list_count = recorder->list_index_bits = 0;
+    recorder->list_entries.count = 0;
+    note_room(recorder);
+}
+
+/* False for a count of 0 too. */
+SPK_INLINE bool has_room(const spk_recorder *recorder, size_t count) {
+    return SPK_LIKELY(recorder && count - 1 < recorder->list_room &&
+                      recorder->list_count + count <= recorder->list_room);
+}
+
+/* True if the open list takes `count` more values. */
+static SPK_NOINLINE bool make_room(spk_recorder *recorder, size_t count, const char *function) {
     if (!spk_expect(recorder, SPK_IN_SITE, function)) {
         return false;
     }
+    uint32_t first_slot = recorder->list_kind == SPK_IN_STACK ? recorder->local_count : 0;
     if (recorder->list_kind == SPK_NO_LIST) {
         spk_latch(recorder, SPK_ERROR_MISUSE,
                   "%s was called with no frame, node or extra list open", function);
-    } else if (count > recorder->list_limit - recorder->list_count) {
+    } else if (count > SPK_MAX_VALUES - (recorder->list_count - first_slot)) {
         spk_latch(recorder, SPK_ERROR_LIMIT, "a list passes the limit of %u values",
                   SPK_MAX_VALUES);
-    } else if (!SPK_RESERVE(&recorder->allocator, recorder->list_entries,
-                            recorder->list_entries.count + entry_count)) {
+    } else if (SPK_RESERVE(&recorder->allocator, recorder->list_entries,
+                           recorder->list_count + count)) {
+        note_room(recorder);
+    } else {
         spk_latch_memory(recorder);
     }
     return recorder->phase == SPK_IN_SITE;
 }
 
-SPK_INLINE bool has_room(const spk_recorder *recorder, size_t count, size_t entry_count) {
-    return SPK_LIKELY(recorder && recorder->list_kind != SPK_NO_LIST &&
-                      count <= recorder->list_limit - recorder->list_count &&
-                      recorder->list_entries.count + entry_count <=
-                          recorder->list_entries.capacity);
-}
-
-/* Appends values for as long as they are recent ones, and returns how many that was. Which are dead
+/* Appends values for as long as they are recent ones, and returns the first other. Which are dead
  * cannot be predicted, so each is stored as an entry, and a dead one is then overwritten. */
-SPK_INLINE size_t append_recent(spk_recorder *recorder, const spk_value *values, size_t count) {
+SPK_INLINE const spk_value *append_recent(spk_recorder *recorder, const spk_value *value,
+                                          const spk_value *end) {
     spk_list_entry *entries = recorder->list_entries.items;
     size_t entry_count = recorder->list_entries.count;
     uint32_t index_bits = recorder->list_index_bits;
     uint32_t slot = recorder->list_count;
-    const spk_value *value = values;
-    for (; value != values + count; value++) {
+    for (; value != end; value++, slot++) {
         const spk_recent_value *recent = spk_recent_slot(recorder, *value);
+        entries[entry_count].slot = slot;
         if (!spk_is_recent(recent, *value)) {
             break;
         }
-        entries[entry_count] = (spk_list_entry){slot++, recent->index};
-        index_bits |= recent->index;
+        index_bits |= entries[entry_count].index = recent->index;
         entry_count += recent->is_live;
     }
     recorder->list_entries.count = entry_count;
     recorder->list_index_bits = index_bits;
     recorder->list_count = slot;
-    return (size_t)(value - values);
+    return value;
 }
 
-static SPK_NOINLINE void append_any(spk_recorder *recorder, const spk_value *values, size_t count,
-                                    const char *function) {
-    if (!has_room(recorder, count, count) && !make_room(recorder, count, count, function)) {
-        return;
-    }
-    for (size_t i = 0; i < count; i += 1 + append_recent(recorder, values + i + 1, count - i - 1)) {
+/* There is room for them all. */
+static SPK_NOINLINE void append_any(spk_recorder *recorder, const spk_value *value,
+                                    const spk_value *end) {
+    for (; value != end; value = append_recent(recorder, value + 1, end)) {
         uint32_t slot = recorder->list_count++;
-        if (values[i].kind != SPK_DEAD) {
-            spk_list_entry entry = {slot, intern_live_value(recorder, values[i])};
+        if (value->kind != SPK_DEAD) {
+            spk_list_entry entry = {slot, intern_live_value(recorder, *value)};
             recorder->list_entries.items[recorder->list_entries.count++] = entry;
             recorder->list_index_bits |= entry.index;
         }
     }
 }
 
+static SPK_NOINLINE void add_any_values(spk_recorder *recorder, const spk_value *values,
+                                        size_t count, const char *function) {
+    if (make_room(recorder, count, function) && count) {
+        append_any(recorder, values, values + count);
+    }
+}
+
 void spk_add_values(spk_recorder *recorder, const spk_value *values, size_t count) {
-    size_t done =
-        count && has_room(recorder, count, count) ? append_recent(recorder, values, count) : 0;
-    if (done < count) {
-        append_any(recorder, values + done, count - done, __func__);
+    if (!has_room(recorder, count)) {
+        add_any_values(recorder, values, count, __func__);
+        return;
+    }
+    const spk_value *rest = append_recent(recorder, values, values + count);
+    if (rest != values + count) {
+        append_any(recorder, rest, values + count);
     }
 }
 
 void spk_add_value(spk_recorder *recorder, spk_value value) {
-    if (!has_room(recorder, 1, 1) || append_recent(recorder, &value, 1) == 0) {
+    if (!has_room(recorder, 1) || append_recent(recorder, &value, &value + 1) == &value) {
         spk_value copy = value; /* so that the usual path leaves it in registers */
-        append_any(recorder, &copy, 1, __func__);
+        add_any_values(recorder, &copy, 1, __func__);
     }
 }
 
 void spk_add_dead(spk_recorder *recorder, size_t count) {
-    if (has_room(recorder, count, 0) || make_room(recorder, count, 0, __func__)) {
+    if (has_room(recorder, count) || make_room(recorder, count, __func__)) {
         recorder->list_count += (uint32_t)count;
     }
 }
@@ -130,7 +143,8 @@ SPK_INLINE uint32_t intern_call(spk_recorder *recorder, spk_draft_call call) {
     uint64_t second = call.caller_group | (uint64_t)call.method << 32;
     uint32_t hash = spk_hash_end(spk_hash_word(spk_hash_word(recorder->seed, first), second),
                                  call.local_count | (uint64_t)call.flags << 32);
-    for (uint32_t i = spk_first_candidate(index, hash); i; i = spk_next_candidate(index, i)) {
+    for (uint32_t i = spk_first_candidate(index, hash); i > index->forgotten;
+         i = spk_next_candidate(index, i)) {
         const spk_draft_call *known = &recorder->draft.calls.items[i - 1];
         if (SPK_LIKELY((known->caller | (uint64_t)known->caller_position << 32) == first &&
                        (known->caller_group | (uint64_t)known->method << 32) == second &&
@@ -151,16 +165,16 @@ static SPK_NOINLINE uint32_t share_monitors(spk_recorder *recorder) {
     return spk_share_group(&recorder->groups, start, SPK_SHAPE_MONITORS);
 }
 
-/* The frame becomes the site's innermost. */
+/* The frame becomes the site's innermost, and the one that was becomes its caller. */
 SPK_INLINE void close_frame(spk_recorder *recorder) {
     spk_draft_site *site = recorder->site;
-    uint32_t local_count = SPK_MIN(recorder->call.local_count, recorder->list_count);
-    uint32_t monitors = SPK_UNLIKELY(recorder->monitors.count) ? share_monitors(recorder) : 0;
+    uint32_t local_count = SPK_MIN(recorder->local_count, recorder->list_count);
+    site->call = intern_call(recorder, (spk_draft_call){site->call, site->position,
+                                                        site->frame_group, recorder->method,
+                                                        local_count, recorder->frame_flags});
     site->position = recorder->position;
-    site->frame_group = share_open_list(recorder, local_count, monitors, recorder->call.method);
-    spk_draft_call call = recorder->call;
-    call.local_count = local_count;
-    site->call = intern_call(recorder, call);
+    uint32_t monitors = SPK_UNLIKELY(recorder->monitors.count) ? share_monitors(recorder) : 0;
+    site->frame_group = share_open_list(recorder, local_count, monitors, recorder->method);
 }
 
 static SPK_NOINLINE uint32_t share_plain_list(spk_recorder *recorder, uint32_t kind_of_list) {
@@ -197,7 +211,7 @@ bool spk_close_open_list(spk_recorder *recorder) {
     } else {
         recorder->extra = share_plain_list(recorder, 0);
     }
-    recorder->list_kind = SPK_NO_LIST;
+    spk_forget_list(recorder);
     if (SPK_UNLIKELY(recorder->draft.groups.status != SPK_OK)) {
         spk_latch_stream_error(recorder);
     }
@@ -212,9 +226,9 @@ void spk_begin_frame(spk_recorder *recorder, uint32_t method, int32_t position, 
         spk_latch(recorder, SPK_ERROR_LIMIT, "it passes the limit of %u frames", SPK_MAX_FRAMES);
         return;
     }
-    const spk_draft_site *site = recorder->site;
-    recorder->call =
-        (spk_draft_call){site->call, site->position, site->frame_group, method, UINT32_MAX, flags};
+    recorder->method = method;
+    recorder->frame_flags = flags;
+    recorder->local_count = UINT32_MAX;
     recorder->position = spk_stored_position(position);
     recorder->monitors.count = 0;
     open_list(recorder, SPK_IN_LOCALS);
@@ -223,8 +237,7 @@ void spk_begin_frame(spk_recorder *recorder, uint32_t method, int32_t position, 
 void spk_begin_stack(spk_recorder *recorder) {
     if (SPK_LIKELY(recorder && recorder->list_kind == SPK_IN_LOCALS)) {
         recorder->list_kind = SPK_IN_STACK;
-        recorder->call.local_count = recorder->list_count;
-        recorder->list_limit = recorder->list_count + SPK_MAX_VALUES;
+        recorder->local_count = recorder->list_count;
     } else {
         spk_latch(recorder, SPK_ERROR_MISUSE, "%s was called with no frame's locals open",
                   __func__);

@@ -2,8 +2,8 @@
 
 enum {
     /* A patch is slower to read, so it is kept for the long frames where it pays well. */
-    LEAST_ENTRIES_TO_PATCH = 8,
-    LEAST_BYTES_SAVED = 2,
+    LEAST_BYTES_TO_PATCH = 10,
+    LEAST_BYTES_SAVED = 4,
     GROUPS_SEARCHED_FOR_A_BASE = 32
 };
 
@@ -109,7 +109,8 @@ static uint32_t share(spk_groups *groups, spk_group group, const spk_draft_list 
     uint32_t hash = hash_group(groups, &group);
     uint32_t whole_size = group.size;
     uint32_t candidate = spk_first_candidate(&groups->index, hash);
-    for (unsigned tried = 0; candidate && tried < SPK_MOST_CANDIDATES; tried++) {
+    for (unsigned tried = 0; candidate > groups->index.forgotten && tried < SPK_MOST_CANDIDATES;
+         tried++) {
         const spk_group *known = &groups->known.items[candidate - 1];
         if (groups->index.links.items[candidate - 1].hash == hash && known->shape == group.shape) {
             if (list && SPK_UNLIKELY(known->base != group.base)) {
@@ -122,7 +123,7 @@ static uint32_t share(spk_groups *groups, spk_group group, const spk_draft_list 
         }
         candidate = spk_next_candidate(&groups->index, candidate);
     }
-    if (list && list->entry_count >= LEAST_ENTRIES_TO_PATCH) {
+    if (list && whole_size >= LEAST_BYTES_TO_PATCH) {
         try_patch(groups, &group, list, whole_size);
     } else if (list && SPK_UNLIKELY(group.base)) {
         rewrite_list(groups, &group, list, 0);

@@ -73,7 +73,8 @@ SPK_INLINE uint32_t spk_share_list(spk_groups *groups, const spk_draft_list *lis
 
     uint32_t hash = spk_hash_end(spk_hash_word(groups->seed, word), list->local_count);
     uint32_t candidate = spk_first_candidate(&groups->index, hash);
-    for (unsigned tried = 0; candidate && tried < SPK_MOST_CANDIDATES; tried++) {
+    for (unsigned tried = 0; candidate > groups->index.forgotten && tried < SPK_MOST_CANDIDATES;
+         tried++) {
         const spk_group *known = &groups->known.items[candidate - 1];
         if (SPK_LIKELY(known->size == size && known->shape == list->local_count &&
                        spk_group_word(stream->bytes + known->start, size) == word)) {

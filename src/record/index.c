@@ -22,12 +22,22 @@ static bool resize_index(spk_index *index, const spk_allocator *allocator, uint6
     return true;
 }
 
-bool spk_index_init(spk_index *index, const spk_allocator *allocator) {
+bool spk_index_init(spk_index *index, const spk_allocator *allocator, uint32_t window) {
+    index->window = window;
     return resize_index(index, allocator, FIRST_HEAD_COUNT);
 }
 
+static void move_window(spk_index *index, size_t count) {
+    index->forgotten = (uint32_t)(count - SPK_MIN(count, index->window));
+}
+
 bool spk_index_grow(spk_index *index, const spk_allocator *allocator) {
-    return resize_index(index, allocator, (index->mask + (uint64_t)1) * 2);
+    size_t count = index->links.count;
+    if (count < index->window) {
+        return resize_index(index, allocator, (index->mask + (uint64_t)1) * 2);
+    }
+    move_window(index, count + 1);
+    return count < INT32_MAX && SPK_RESERVE(allocator, index->links, count + 1);
 }
 
 void spk_index_release(spk_index *index, const spk_allocator *allocator) {
@@ -46,4 +56,5 @@ void spk_index_cut(spk_index *index, size_t count) {
         index->heads.items[link.hash & index->mask] = link.older;
     }
     index->links.count = count;
+    move_window(index, count);
 }

@@ -17,10 +17,17 @@ typedef struct spk_index {
     SPK_ARRAY(uint32_t) heads; /* one more than each chain's newest entry, or 0 */
     SPK_ARRAY(spk_link) links; /* by entry */
     uint32_t mask;
+    uint32_t window;    /* how many of the newest entries can be found */
+    uint32_t forgotten; /* how many cannot */
 } spk_index;
 
+/* Groups and calls are shared only with the newest of them. No real unit comes near this many, and
+ * in a generated one it keeps the search in the cache, at the price of a copy now and then. */
+#define SPK_SHARING_WINDOW 32768U
+#define SPK_NO_WINDOW UINT32_MAX
+
 /* False when out of memory. */
-bool spk_index_init(spk_index *index, const spk_allocator *allocator);
+bool spk_index_init(spk_index *index, const spk_allocator *allocator, uint32_t window);
 void spk_index_release(spk_index *index, const spk_allocator *allocator);
 bool spk_index_grow(spk_index *index, const spk_allocator *allocator);
 
@@ -42,7 +49,7 @@ SPK_INLINE bool spk_index_add(spk_index *index, const spk_allocator *allocator, 
     return true;
 }
 
-/* Candidates are numbered from 1, and 0 ends them. */
+/* Candidates are numbered from 1, and one that is not above `forgotten` ends them. */
 SPK_INLINE uint32_t spk_first_candidate(const spk_index *index, uint32_t hash) {
     return index->heads.items[hash & index->mask];
 }

@@ -29,7 +29,7 @@ uint32_t spk_intern(spk_recorder *recorder, spk_value entry) {
     spk_recent_value *slot = spk_recent_slot(recorder, entry);
     if (entry.kind < SPK_NODE && entry.bits == 0 && slot != recorder->recent &&
         recorder->phase != SPK_FAILED) {
-        *slot = (spk_recent_value){spk_head_of(entry), index, 1};
+        *slot = (spk_recent_value){spk_head_of(entry), index, true, spk_is_place(entry)};
     }
     return index;
 }

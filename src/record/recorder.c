@@ -19,7 +19,7 @@ void spk_latch(spk_recorder *recorder, spk_status status, const char *format, ..
                  (unsigned long)recorder->before_site.sites, cause.message);
     }
     recorder->phase = SPK_FAILED;
-    recorder->list_kind = SPK_NO_LIST;
+    spk_forget_list(recorder);
 }
 
 void spk_latch_memory(spk_recorder *recorder) {
@@ -56,7 +56,7 @@ static void cut_back(spk_recorder *recorder, spk_extent extent) {
     spk_index_cut(&recorder->call_index, extent.calls);
     spk_cut_dictionary(recorder, extent.dictionary);
     spk_cut_groups(&recorder->groups, extent.groups);
-    recorder->list_kind = SPK_NO_LIST;
+    spk_forget_list(recorder);
     recorder->phase = SPK_BETWEEN_SITES;
 }
 
@@ -105,10 +105,10 @@ spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
     recorder->groups.stream = &recorder->draft.groups;
     spk_stream_init(&recorder->draft.groups, &chosen);
     spk_packer_init(&recorder->packer, &chosen);
-    if (!spk_index_init(&recorder->dictionary_index, &chosen) ||
-        !spk_index_init(&recorder->call_index, &chosen) ||
-        !spk_index_init(&recorder->flags_index, &chosen) ||
-        !spk_index_init(&recorder->groups.index, &chosen)) {
+    if (!spk_index_init(&recorder->dictionary_index, &chosen, SPK_NO_WINDOW) ||
+        !spk_index_init(&recorder->call_index, &chosen, SPK_SHARING_WINDOW) ||
+        !spk_index_init(&recorder->flags_index, &chosen, SPK_NO_WINDOW) ||
+        !spk_index_init(&recorder->groups.index, &chosen, SPK_SHARING_WINDOW)) {
         spk_recorder_destroy(recorder);
         return NULL;
     }
@@ -171,40 +171,63 @@ void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes) {
 
 /* ---- Sites ---- */
 
-static void place_site(spk_recorder *recorder, spk_draft_site *site, int64_t pc) {
+static bool is_pc(int64_t pc) {
+    return pc >= SPK_NO_PC && pc <= UINT32_MAX;
+}
+
+static void place_site(spk_draft_site *site, int64_t pc) {
     site->has_pc = pc != SPK_NO_PC;
     site->pc = (uint32_t)pc;
-    if (SPK_UNLIKELY(pc < SPK_NO_PC || pc > UINT32_MAX)) {
+}
+
+static bool expect_pc(spk_recorder *recorder, int64_t pc) {
+    if (!is_pc(pc)) {
         spk_latch(recorder, SPK_ERROR_MISUSE, "the pc %lld is outside 0 to 4294967295",
                   (long long)pc);
     }
+    return is_pc(pc);
 }
 
-spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
-    if (!spk_expect(recorder, SPK_BETWEEN_SITES, __func__)) {
-        return SPK_NO_SITE;
-    }
+SPK_INLINE spk_site_handle open_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
     spk_extent before = current_extent(recorder);
-    if (SPK_UNLIKELY(before.sites == SPK_MAX_SITES)) {
-        spk_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites",
-                  SPK_MAX_SITES);
-        return SPK_NO_SITE;
-    }
-    if (!SPK_RESERVE(&recorder->allocator, recorder->draft.sites, (size_t)before.sites + 1)) {
-        spk_latch_memory(recorder);
-        return SPK_NO_SITE;
-    }
     recorder->phase = SPK_IN_SITE;
     recorder->before_site = before;
     recorder->frame_count = recorder->extra = 0;
     recorder->nodes_named = 0;
     recorder->has_extra = false;
     recorder->nodes.count = 0;
-    recorder->site = &recorder->draft.sites.items[recorder->draft.sites.count++];
-    *recorder->site =
-        (spk_draft_site){.flags = flags, .call = SPK_NO_CALL, .first_root = before.roots};
-    place_site(recorder, recorder->site, pc);
+    spk_draft_site *site = &recorder->draft.sites.items[recorder->draft.sites.count++];
+    *site = (spk_draft_site){.flags = flags, .call = SPK_NO_CALL, .first_root = before.roots};
+    place_site(site, pc);
+    recorder->site = site;
     return before.sites;
+}
+
+static SPK_NOINLINE spk_site_handle begin_any_site(spk_recorder *recorder, int64_t pc,
+                                                   uint32_t flags) {
+    if (!spk_expect(recorder, SPK_BETWEEN_SITES, "spk_begin_site") || !expect_pc(recorder, pc)) {
+        return SPK_NO_SITE;
+    }
+    size_t count = recorder->draft.sites.count;
+    if (count == SPK_MAX_SITES) {
+        spk_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites",
+                  SPK_MAX_SITES);
+        return SPK_NO_SITE;
+    }
+    if (!SPK_RESERVE(&recorder->allocator, recorder->draft.sites, count + 1)) {
+        spk_latch_memory(recorder);
+        return SPK_NO_SITE;
+    }
+    return open_site(recorder, pc, flags);
+}
+
+spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
+    if (SPK_LIKELY(recorder && recorder->phase == SPK_BETWEEN_SITES && is_pc(pc) &&
+                   recorder->draft.sites.count < recorder->draft.sites.capacity &&
+                   recorder->draft.sites.count < SPK_MAX_SITES)) {
+        return open_site(recorder, pc, flags);
+    }
+    return begin_any_site(recorder, pc, flags);
 }
 
 void spk_end_site(spk_recorder *recorder) {
@@ -223,11 +246,11 @@ void spk_end_site(spk_recorder *recorder) {
 }
 
 void spk_set_pc(spk_recorder *recorder, spk_site_handle site, int64_t pc) {
-    if (!spk_expect_unfinished(recorder, __func__)) {
+    if (!spk_expect_unfinished(recorder, __func__) || !expect_pc(recorder, pc)) {
         return;
     }
     if (site < recorder->draft.sites.count) {
-        place_site(recorder, &recorder->draft.sites.items[site], pc);
+        place_site(&recorder->draft.sites.items[site], pc);
     } else {
         spk_latch(recorder, SPK_ERROR_MISUSE, "the handle %lu names no site", (unsigned long)site);
     }

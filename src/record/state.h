@@ -37,7 +37,7 @@ typedef struct spk_node_needs {
     uint32_t state;
 } spk_node_needs;
 
-enum { SPK_RECENT_BITS = 8 };
+enum { SPK_RECENT_BITS = 9 };
 
 /* A direct-mapped cache in front of the dictionary's index. It holds checked values only, and no
  * nodes, pairs, or constants other than 0. Slot 0 is kept for the dead value, which is all zeros.
@@ -45,7 +45,7 @@ enum { SPK_RECENT_BITS = 8 };
 typedef struct spk_recent_value {
     uint64_t head;
     uint32_t index;
-    uint32_t is_live;
+    bool is_live, is_place;
 } spk_recent_value;
 
 struct spk_recorder {
@@ -55,13 +55,13 @@ struct spk_recorder {
     /* The open list. */
     spk_open_list_kind list_kind;
     uint32_t list_count;
-    uint32_t list_limit;
+    uint32_t list_room; /* what it can hold with no further check; 0 when no list is open */
     uint32_t list_index_bits;
     SPK_ARRAY(spk_list_entry) list_entries;
 
     /* The open frame. */
-    spk_draft_call call; /* its local count is UINT32_MAX until the stack begins */
-    uint32_t position;
+    uint32_t method, position, frame_flags;
+    uint32_t local_count; /* UINT32_MAX until the stack begins */
     SPK_ARRAY(spk_draft_monitor) monitors;
 
     /* The open site, which is the last of the draft's. */
@@ -111,6 +111,11 @@ SPK_INLINE bool spk_expect(spk_recorder *recorder, spk_phase phase, const char *
 static inline bool spk_expect_unfinished(spk_recorder *recorder, const char *function) {
     return (recorder && recorder->phase == SPK_IN_SITE) ||
            spk_expect(recorder, SPK_BETWEEN_SITES, function);
+}
+
+SPK_INLINE void spk_forget_list(spk_recorder *recorder) {
+    recorder->list_kind = SPK_NO_LIST;
+    recorder->list_room = 0;
 }
 
 /* Ends the open list, if there is one. False if the recorder has failed. */

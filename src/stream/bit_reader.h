@@ -1,5 +1,5 @@
-/* The read stream's insides. But for one vector compare in read/lookup.c, spk_load is the only way
- * in which the library reads a blob, so this file shows that no read leaves it. */
+/* The read stream's insides. But for one vector compare in read/lookup.c, spk_try_load is the only
+ * way in which the library reads a blob, so this file shows that no read leaves it. */
 #ifndef SPK_STREAM_BIT_READER_H
 #define SPK_STREAM_BIT_READER_H
 
@@ -28,10 +28,20 @@ SPK_INLINE spk_span spk_span_of(const void *data, size_t size) {
     return span;
 }
 
+/* For a fast loop, which leaves the blob's last word to a careful one. */
+SPK_INLINE bool spk_try_load(const spk_span *span, uint64_t at, uint64_t *word) {
+    if (SPK_UNLIKELY(at >= span->tail_at)) {
+        return false;
+    }
+    *word = spk_load_le64(span->bytes + at / 8) >> at % 8;
+    return true;
+}
+
 /* The bits from `at` on. Those past the end are zero. */
 SPK_INLINE uint64_t spk_load(const spk_span *span, uint64_t at) {
-    if (SPK_LIKELY(at < span->tail_at)) {
-        return spk_load_le64(span->bytes + at / 8) >> at % 8;
+    uint64_t word;
+    if (spk_try_load(span, at, &word)) {
+        return word;
     }
     uint64_t skipped = at - span->tail_at;
     return span->tail >> skipped % 64 & spk_all_if(skipped < 64);
@@ -79,7 +89,7 @@ uint64_t spk_get_wide(spk_bit_reader *reader, unsigned width);
 uint64_t spk_get_long_number(spk_bit_reader *reader);
 
 /* The codes of bit_writer.h, for a number of at most `most`. */
-static inline uint64_t spk_get_number64(spk_bit_reader *reader, uint64_t most) {
+SPK_INLINE uint64_t spk_get_number64(spk_bit_reader *reader, uint64_t most) {
     uint64_t word = spk_load(reader->span, reader->at);
     unsigned length = spk_lowest_bit(~word | (uint64_t)1 << 32);
     uint64_t number = spk_mask(length) + (word >> (length + 1) & spk_mask(length));
@@ -97,7 +107,7 @@ static inline uint64_t spk_get_number64(spk_bit_reader *reader, uint64_t most) {
     return number;
 }
 
-static inline uint32_t spk_get_scaled(spk_bit_reader *reader, unsigned order) {
+SPK_INLINE uint32_t spk_get_scaled(spk_bit_reader *reader, unsigned order) {
     uint32_t high = (uint32_t)spk_get_number64(reader, UINT32_MAX >> order);
     return high << order | spk_get(reader, order);
 }

@@ -115,19 +115,19 @@ SPK_INLINE uint64_t spk_number_code(uint64_t number) {
     return spk_mask(length) | (number - spk_mask(length)) << (length + 1);
 }
 
-static inline void spk_put_number(spk_bit_writer *writer, uint64_t number) {
+spk_bit_writer spk_put_long_number(spk_bit_writer writer, uint64_t number);
+
+SPK_INLINE void spk_put_number(spk_bit_writer *writer, uint64_t number) {
     unsigned length = spk_number_length(number);
     if (SPK_LIKELY(2 * length < SPK_PUT_BITS)) {
         spk_put(writer, spk_number_code(number), 2 * length + 1);
         return;
     }
-    spk_put_wide(writer, UINT64_MAX, length);
-    spk_put(writer, 0, 1);
-    spk_put_wide(writer, number + 1, length);
+    *writer = spk_put_long_number(*writer, number);
 }
 
 /* For numbers that are seldom below 2^order: the high part as a number, then the low bits. */
-static inline void spk_put_scaled(spk_bit_writer *writer, uint64_t number, unsigned order) {
+SPK_INLINE void spk_put_scaled(spk_bit_writer *writer, uint64_t number, unsigned order) {
     spk_put_number(writer, number >> order);
     spk_put(writer, number & spk_mask(order), order);
 }

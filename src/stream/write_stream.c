@@ -17,6 +17,14 @@ bool spk_stream_grow(spk_stream *stream, uint64_t byte_count) {
     return stream->status == SPK_OK;
 }
 
+spk_bit_writer spk_put_long_number(spk_bit_writer writer, uint64_t number) {
+    unsigned length = spk_number_length(number);
+    spk_put_wide(&writer, UINT64_MAX, length);
+    spk_put(&writer, 0, 1);
+    spk_put_wide(&writer, number + 1, length);
+    return writer;
+}
+
 spk_stream *spk_stream_create(const spk_allocator *allocator) {
     spk_allocator chosen = spk_allocator_or_libc(allocator);
     spk_stream *stream = spk_allocate(&chosen, 1, sizeof *stream);

@@ -11,7 +11,7 @@ static void create_groups(void) {
     allocator = spk_allocator_or_libc(NULL);
     spk_stream_init(&stream, &allocator);
     groups = (spk_groups){.stream = &stream};
-    cr_assert(spk_index_init(&groups.index, &allocator));
+    cr_assert(spk_index_init(&groups.index, &allocator, SPK_SHARING_WINDOW));
 }
 
 static void destroy_groups(void) {
@@ -41,15 +41,27 @@ static uint32_t share_with_one_hash(uint64_t first) {
 }
 
 Test(groups, many_with_one_prefix_are_each_found_again) {
-    enum { COUNT = 100000 };
+    enum { COUNT = SPK_SHARING_WINDOW };
     for (uint64_t i = 0; i < 2 * (uint64_t)COUNT; i++) {
         share_words(0x0123456789abcdef, i % COUNT << 40);
     }
     cr_assert_eq(spk_stream_data_size(&stream), (size_t)COUNT * 16);
 }
 
+Test(groups, one_that_has_left_the_window_is_written_again_unless_the_rest_are_cut) {
+    uint32_t oldest = share_words(0, 0);
+    for (uint64_t i = 1; i <= SPK_SHARING_WINDOW; i++) {
+        share_words(i, 0);
+    }
+    uint32_t copy = share_words(0, 0);
+    cr_assert_neq(copy, oldest);
+    cr_assert_eq(share_words(0, 0), copy);
+    spk_cut_groups(&groups, SPK_SHARING_WINDOW);
+    cr_assert_eq(share_words(0, 0), oldest);
+}
+
 Test(groups, many_with_one_hash_are_told_apart_in_a_bounded_search) {
-    enum { COUNT = 100000 };
+    enum { COUNT = 30000 };
     uint32_t oldest = share_with_one_hash(0);
     for (uint64_t i = 1; i < COUNT; i++) {
         share_with_one_hash(i);

@@ -39,7 +39,9 @@ static void record_frame(spk_recorder *recorder, const model_frame *frame, uint6
 
 static void record_root(spk_recorder *recorder, const spk_root *root, uint64_t *style) {
     const uint8_t first_bit = 1;
-    if (root->kind == SPK_ROOT_DERIVED) {
+    if (random_below(style, 3) == 0) {
+        spk_add_roots(recorder, root, 1);
+    } else if (root->kind == SPK_ROOT_DERIVED) {
         spk_add_derived_root(recorder, root->place, root->other);
     } else if (root->kind == SPK_ROOT_SAVED) {
         spk_add_saved_register(recorder, root->place, root->other);

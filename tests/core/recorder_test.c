@@ -43,6 +43,7 @@ static void make_every_call(spk_recorder *recorder) {
     spk_add_dead(recorder, 2);
     spk_add_map(recorder);
     spk_add_root(recorder, reg);
+    spk_add_roots(recorder, &(spk_root){.place = reg}, 1);
     spk_add_derived_root(recorder, reg, reg);
     spk_add_saved_register(recorder, reg, reg);
     spk_add_stack_roots(recorder, SPK_REF, 0, 8, (const uint8_t[]){1}, 1);
@@ -95,6 +96,9 @@ Test(recorder, an_argument_out_of_range_is_named) {
     EXPECT_MISUSE("does not use", in_frame(), spk_add_values(r, &untidy, 1));
     EXPECT_MISUSE("must be a place", in_site(), spk_add_root(r, spk_const(SPK_REF, 0)));
     EXPECT_MISUSE("must be a place", in_site(), spk_add_derived_root(r, spk_dead(), reg));
+    EXPECT_MISUSE("no known kind", in_site(), spk_add_roots(r, &(spk_root){.kind = 3}, 1));
+    EXPECT_MISUSE("must be a place", in_frame(), spk_add_value(r, spk_literal(SPK_REF, 0)),
+                  spk_add_root(r, spk_literal(SPK_REF, 0)));
     EXPECT_MISUSE("base must be", in_site(), spk_add_derived_root(r, reg, spk_marker(0)));
     EXPECT_MISUSE("does not use", in_site(), spk_add_derived_root(r, untidy, reg));
     EXPECT_MISUSE("must be a reg", in_site(), spk_add_saved_register(r, reg, spk_stack(0, 0)));
