@@ -13,7 +13,7 @@ static SPK_NOINLINE bool grow_roots(spk_recorder *recorder) {
 
 static void list_root(spk_recorder *recorder, spk_value entry) {
     spk_draft *draft = &recorder->draft;
-    uint32_t index = spk_intern(recorder, entry);
+    uint32_t index = spk_index_of(recorder, entry);
     if (SPK_LIKELY(draft->roots.count < draft->roots.capacity) || grow_roots(recorder)) {
         draft->roots.items[draft->roots.count++] = index;
     }

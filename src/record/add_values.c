@@ -10,7 +10,7 @@ static SPK_NOINLINE uint32_t intern_live_value(spk_recorder *recorder, spk_value
         /* It could pass for a pair. */
         spk_latch(recorder, SPK_ERROR_MISUSE, "%s", spk_check_value(value));
     }
-    return spk_intern(recorder, value);
+    return spk_index_of(recorder, value);
 }
 
 /* ---- The open list ---- */

@@ -24,7 +24,7 @@ static uint32_t find_or_add_entry(spk_recorder *recorder, spk_value entry) {
     return added;
 }
 
-uint32_t spk_intern(spk_recorder *recorder, spk_value entry) {
+uint32_t spk_index_of(spk_recorder *recorder, spk_value entry) {
     uint32_t index = find_or_add_entry(recorder, entry);
     spk_recent_value *slot = spk_recent_slot(recorder, entry);
     if (entry.kind < SPK_NODE && entry.bits == 0 && slot != recorder->recent &&

@@ -135,7 +135,7 @@ uint32_t spk_close_annex(spk_recorder *recorder);
 
 /* The index of a live value, or of a pair that has been checked. The result is an index only if the
  * recorder has not failed. */
-uint32_t spk_intern(spk_recorder *recorder, spk_value entry);
+uint32_t spk_index_of(spk_recorder *recorder, spk_value entry);
 
 /* Keeps the first `count` entries. */
 void spk_cut_dictionary(spk_recorder *recorder, size_t count);
@@ -144,8 +144,8 @@ SPK_INLINE spk_recent_value *spk_recent_slot(spk_recorder *recorder, spk_value v
     return &recorder->recent[spk_head_of(value) * 0x9e3779b97f4a7c15U >> (64 - SPK_RECENT_BITS)];
 }
 
-/* A unit uses the same few values again and again, so this is nearly always true, and spk_intern is
- * not needed. It is true of a dead value too, which lets callers treat all values alike. */
+/* A unit uses the same few values again and again, so this is nearly always true, and spk_index_of
+ * is not needed. It is true of a dead value too, which lets callers treat all values alike. */
 SPK_INLINE bool spk_is_recent(const spk_recent_value *slot, spk_value value) {
     return SPK_LIKELY(slot->head == spk_head_of(value)) && SPK_LIKELY(value.bits == 0);
 }
