@@ -21,4 +21,7 @@ golden() {
 "$scopepack" import hotspot "$root/bench/corpus/javac-25.capture.jsonl.gz" -o - |
     "$scopepack" dump - --json | sed -n '0~100p' | golden hotspot
 gzip -dc "$root/bench/corpus/v8-tsc.jsonl.gz" | sed -n '0~100p' | golden v8
+# The archive's fuzzer starts from blobs of the present format.
+cp "$folder/edge.spk" "$root/tests/fuzz/corpus/archive"
+"$scopepack" pack "$root/tests/cases/cart.jsonl" -o "$root/tests/fuzz/corpus/archive/cart.spk"
 echo "Wrote $folder"
