@@ -7,6 +7,7 @@ typedef struct merger {
     spk_profile *into;
     uint64_t weight;
     spk_name **copies; /* null, or for each name's number its copy in `into` once it is made */
+    bool for_summary;
     spk_error outcome;
 } merger;
 
@@ -39,7 +40,7 @@ static bool checksums_agree(merger *merge, const spk_samples *into, const spk_sa
 
 static bool merge_own_counts(merger *merge, spk_samples *into, const spk_samples *from) {
     spk_samples_set_checksum(into, from->checksum);
-    if (into->attributes == 0) {
+    if (into->attributes == 0 && !merge->for_summary) {
         spk_samples_set_attributes(into, from->attributes);
     }
     add(merge, into, &into->entry.count, from->entry.count);
@@ -68,7 +69,8 @@ static bool merge_tree(merger *merge, spk_samples *into, const spk_samples *from
             if (!into) {
                 return false;
             }
-            walk.leaving = !checksums_agree(merge, into, walk.at);
+            walk.leaving = merge->for_summary ? spk_is_counted_elsewhere(&walk)
+                                              : !checksums_agree(merge, into, walk.at);
             if (!walk.leaving && !merge_own_counts(merge, into, walk.at)) {
                 return false;
             }
@@ -104,6 +106,11 @@ spk_status spk_samples_merge(spk_samples *into, const spk_samples *from, uint64_
     }
     merger merge = {.into = into->profile, .weight = weight};
     return finish(&merge, merge_tree(&merge, into, from), error);
+}
+
+bool spk_merge_for_summary(spk_samples *into, const spk_samples *from) {
+    merger merge = {.into = into->profile, .weight = 1, .for_summary = true};
+    return merge_tree(&merge, into, from);
 }
 
 static spk_samples *copy_function(merger *merge, const spk_samples *function) {

@@ -115,4 +115,14 @@ static inline spk_walk spk_walk_from(const spk_samples *samples) {
 /* To pass over the callees of what was just entered, set `leaving` first. */
 void spk_walk_on(spk_walk *walk);
 
+enum { SPK_ATTRIBUTE_SHOULD_INLINE = 2, SPK_ATTRIBUTE_COUNTED_ELSEWHERE = 4 };
+
+static inline bool spk_is_counted_elsewhere(const spk_walk *walk) {
+    return walk->depth > 0 && (walk->at->attributes & SPK_ATTRIBUTE_COUNTED_ELSEWHERE);
+}
+
+/* Adds the counts that a summary takes, whatever the checksums are, so that the sum does not depend
+ * on the order of merging. False when out of memory. */
+bool spk_merge_for_summary(spk_samples *into, const spk_samples *from);
+
 #endif

@@ -19,7 +19,7 @@ typedef struct summary {
 static bool add_function(summary *sum, const spk_samples *function) {
     sum->largest_head = function->head > sum->largest_head ? function->head : sum->largest_head;
     for (spk_walk walk = spk_walk_from(function); walk.at; spk_walk_on(&walk)) {
-        walk.leaving |= walk.depth > 0 && (walk.at->attributes & SPK_ATTRIBUTE_COUNTED_ELSEWHERE);
+        walk.leaving |= spk_is_counted_elsewhere(&walk);
         const spk_entry *line = walk.leaving ? NULL : spk_first_entry(walk.at->lines);
         for (; line; line = line->next) {
             if (line->name) {
@@ -83,7 +83,7 @@ static spk_profile *without_contexts(const spk_profile *profile) {
         const spk_samples *function = profile->functions.items[i];
         spk_samples *sum =
             spk_function_named(flat, spk_intern_copy(&flat->names, function->entry.name));
-        if (!sum || spk_samples_merge(sum, function, 1, NULL) == SPK_ERROR_MEMORY) {
+        if (!sum || !spk_merge_for_summary(sum, function)) {
             spk_profile_destroy(flat);
             return NULL;
         }

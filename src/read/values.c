@@ -61,9 +61,20 @@ static bool next_live_entry(live_reader *reader, spk_list_entry *entry) {
 size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live_value *out,
                             size_t capacity) {
     const spk_layout *layout = spk_layout_of(unit);
+    spk_list_handle handle = spk_handle_of(list);
+    size_t count = 0;
+    if (SPK_LIKELY(handle.index_width != 0)) {
+        for (uint32_t live = handle.live; live; live &= live - 1, count++) {
+            if (count < capacity) {
+                uint32_t index = spk_entry(&layout->span, handle.at, count, handle.index_width);
+                out[count] =
+                    (spk_live_value){spk_get_entry(layout, index), spk_lowest_bit(live), 0};
+            }
+        }
+        return count;
+    }
     live_reader reader;
     spk_list_entry entry;
-    size_t count = 0;
     open_live_reader(&reader, layout, list);
     for (; next_live_entry(&reader, &entry); count++) {
         if (count < capacity) {
