@@ -118,8 +118,9 @@ SPK_API void spk_add_stack_roots(spk_recorder *recorder, uint8_t type, int32_t f
 SPK_API void spk_set_code_size(spk_recorder *recorder, uint32_t bytes);
 SPK_API void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes);
 
-/* Sorts the sites, stably (those with no pc first, then by pc), and packs the blob. `*blob_size`
- * is 0 on failure. Nothing more can be recorded until a reset. */
+/* Sorts the sites, stably (those with no pc first, then by pc), and packs the blob. `blob_size` may
+ * be null, and gets 0 on failure. A second call gives the same answer; nothing more can be recorded
+ * until a reset. */
 SPK_API spk_status spk_finish(spk_recorder *recorder, size_t *blob_size);
 
 /* After spk_finish: the site's place in the sorted order, by which the reader knows it. Otherwise,

@@ -112,27 +112,32 @@ static bool list_flags(spk_recorder *recorder) {
 
 /* ---- The blob ---- */
 
+static void pack_unit(spk_recorder *recorder) {
+    if (!sort_sites(recorder) || !list_flags(recorder)) {
+        spk_latch_memory(recorder);
+        return;
+    }
+    spk_status status =
+        spk_pack(&recorder->packer, &recorder->allocator, &recorder->draft, &recorder->error);
+    recorder->phase = status == SPK_OK ? SPK_FINISHED : SPK_FAILED;
+}
+
+static bool is_finished(const spk_recorder *recorder) {
+    return recorder && recorder->phase == SPK_FINISHED;
+}
+
 spk_status spk_finish(spk_recorder *recorder, size_t *blob_size) {
-    size_t size = 0;
-    if (spk_expect(recorder, SPK_BETWEEN_SITES, __func__)) {
-        if (!sort_sites(recorder) || !list_flags(recorder)) {
-            spk_latch_memory(recorder);
-        } else if (spk_pack(&recorder->packer, &recorder->allocator, &recorder->draft,
-                            &recorder->error) != SPK_OK) {
-            recorder->phase = SPK_FAILED;
-        } else {
-            recorder->phase = SPK_FINISHED;
-            size = spk_stream_data_size(&recorder->packer.blob);
-        }
+    if (!is_finished(recorder) && spk_expect(recorder, SPK_BETWEEN_SITES, __func__)) {
+        pack_unit(recorder);
     }
     if (blob_size) {
-        *blob_size = size;
+        *blob_size = is_finished(recorder) ? spk_stream_data_size(&recorder->packer.blob) : 0;
     }
     return spk_recorder_error(recorder)->status;
 }
 
 uint32_t spk_site_number(const spk_recorder *recorder, spk_site_handle site) {
-    if (!recorder || recorder->phase != SPK_FINISHED || site >= recorder->draft.sites.count) {
+    if (!is_finished(recorder) || site >= recorder->draft.sites.count) {
         return SPK_NO_SITE;
     }
     return recorder->numbers.count ? recorder->numbers.items[site] : site;

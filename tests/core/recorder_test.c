@@ -189,6 +189,7 @@ Test(recorder, a_failed_write_does_not_spoil_the_blob) {
     spk_writer writer = test_writer(&output);
     make_every_call(r);
     cr_assert_eq(spk_write_blob(r, &writer), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_finish(r, NULL), SPK_OK);
     blob packed = finish_blob(r);
     cr_assert_eq(spk_copy_blob(r, packed.bytes, packed.size - 1), SPK_ERROR_IO);
     cr_assert_eq(spk_copy_blob(r, NULL, packed.size), SPK_ERROR_IO);
