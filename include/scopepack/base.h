@@ -4,7 +4,8 @@
  * threads, but only one thread may use it at a time, unless its header says otherwise.
  *
  * A struct that you fill in starts with `struct_size`. Zero the struct, then set that field to its
- * sizeof: a later release can then add fields without breaking your program. */
+ * sizeof: a later release can then add fields without breaking your program. A size that is too
+ * small is SPK_ERROR_MISUSE, and fields that this release does not know are ignored. */
 #ifndef SCOPEPACK_BASE_H
 #define SCOPEPACK_BASE_H
 
@@ -58,7 +59,8 @@ typedef struct spk_error {
 
 /* ---- Memory ---- */
 
-/* Functions that take an allocator copy the struct. A null pointer means libc's malloc. */
+/* Functions that take an allocator copy the struct. A null pointer means libc's malloc. One that
+ * lacks its size or a required function acts as if it were out of memory. */
 typedef struct spk_allocator {
     size_t struct_size;
     void *context;
@@ -91,11 +93,22 @@ typedef struct spk_buffer {
     size_t size; /* bytes written so far */
 } spk_buffer;
 
+/* The `write` functions of the two writers below, which are made here so that they have the size
+ * that your program was compiled with. */
+SPK_API spk_status spk_write_to_buffer(void *context, const spk_bytes *parts, size_t count);
+SPK_API spk_status spk_write_to_file(void *context, const spk_bytes *parts, size_t count);
+
 /* Appends to `buffer`. A write that does not fit is SPK_ERROR_IO and changes nothing. */
-SPK_API spk_writer spk_buffer_writer(spk_buffer *buffer);
+static inline spk_writer spk_buffer_writer(spk_buffer *buffer) {
+    spk_writer writer = {sizeof writer, buffer, spk_write_to_buffer};
+    return writer;
+}
 
 /* Appends to `file`, which the caller flushes and closes. After SPK_ERROR_IO, errno says why. */
-SPK_API spk_writer spk_file_writer(FILE *file);
+static inline spk_writer spk_file_writer(FILE *file) {
+    spk_writer writer = {sizeof writer, file, spk_write_to_file};
+    return writer;
+}
 
 #ifdef __cplusplus
 }

@@ -27,8 +27,11 @@ typedef struct spk_unit {
     uint64_t opaque[48];
 } spk_unit;
 
-/* Reads the header, in constant time. `size` is the blob's exact size. On failure
- * (SPK_ERROR_BAD_INPUT, or SPK_ERROR_UNSUPPORTED for a later format) the unit has no sites. */
+/* Reads the header, in constant time. On failure (SPK_ERROR_BAD_INPUT, or SPK_ERROR_UNSUPPORTED for
+ * a later format) the unit has no sites.
+ *
+ * `size` must be exactly what spk_finish gave, never rounded up: the pcs are found from the blob's
+ * end. Only spk_verify is sure to notice a wrong size. */
 SPK_API spk_status spk_open(spk_unit *unit, const void *blob, size_t size);
 
 /* Checks untrusted bytes, in time and memory linear in their size and their number of sites. Every
@@ -96,12 +99,14 @@ typedef struct spk_frame {
     uint32_t local_count;
     spk_list values;   /* the locals, then the stack */
     spk_list monitors; /* for spk_read_monitors only */
+    uint64_t reserved;
 } spk_frame;
 
 typedef struct spk_node {
     uint32_t op; /* an spk_op */
     uint32_t tag;
     spk_list args;
+    uint64_t reserved;
 } spk_node;
 
 typedef struct spk_live_value {
@@ -110,7 +115,7 @@ typedef struct spk_live_value {
     uint32_t reserved;
 } spk_live_value;
 
-/* Innermost first. */
+/* Innermost first, as in a stack trace: the reverse of the order of recording. */
 SPK_API size_t spk_read_frames(const spk_unit *unit, uint32_t site, spk_frame *out,
                                size_t capacity);
 

@@ -29,8 +29,9 @@ extern "C" {
 
 typedef struct spk_recorder spk_recorder;
 
-/* Names a site until the recorder is reset or the site is abandoned. */
-typedef uint32_t spk_site_handle;
+/* Names a site until the recorder is reset or the site is abandoned. A stale one is refused, and 0
+ * names no site. */
+typedef uint64_t spk_site_handle;
 
 /* A point between two sites, to go back to. */
 typedef uint64_t spk_mark;
@@ -45,7 +46,8 @@ SPK_API void spk_recorder_destroy(spk_recorder *recorder);
  * is in some way larger than any before. */
 SPK_API void spk_recorder_reset(spk_recorder *recorder);
 
-/* The latched error, whose status is SPK_OK if there is none. Never null. */
+/* The latched error, whose status is SPK_OK if there is none. Never null. Its message counts sites
+ * from 0, in the order of recording. */
 SPK_API const spk_error *spk_recorder_error(const spk_recorder *recorder);
 
 /* ---- Sites ---- */
@@ -64,6 +66,7 @@ SPK_API void spk_abandon_site(spk_recorder *recorder);
 SPK_API spk_mark spk_set_mark(spk_recorder *recorder);
 
 /* Abandons all sites begun since `mark`, an open one too. The mark stays valid; later ones do not.
+ * An error stays latched, and what spk_set_pc did to earlier sites stays done.
  */
 SPK_API void spk_abandon_since(spk_recorder *recorder, spk_mark mark);
 

@@ -4,13 +4,14 @@
 #define SCOPEPACK_VALUE_H
 
 #include <scopepack/base.h>
+#include <string.h>
 
 /* Past one of these, the recorder fails with SPK_ERROR_LIMIT. */
-#define SPK_MAX_SITES 16777216U /* in a unit */
-#define SPK_MAX_FRAMES 1024U    /* at a site */
-#define SPK_MAX_VALUES 131072U  /* in a list: locals, stack, monitors, a node's args, extra */
-#define SPK_MAX_NODES 65536U    /* at a site */
-#define SPK_MAX_ROOTS 65536U    /* at a site, distinct */
+#define SPK_MAX_SITES 16777216U      /* in a unit */
+#define SPK_MAX_FRAMES 1024U         /* at a site */
+#define SPK_MAX_VALUES 131072U       /* in a list: locals, stack, monitors, a node's args, extra */
+#define SPK_MAX_NODES 65536U         /* at a site */
+#define SPK_MAX_ROOTS 65536U         /* at a site, distinct */
 #define SPK_MAX_BLOB_SIZE 536870911U /* bytes */
 
 /* A pc is an offset into the unit's code, 0 to UINT32_MAX. A site that is reached by its number
@@ -71,6 +72,7 @@ typedef struct spk_monitor {
     spk_value owner;
     spk_value lock;  /* usually the stack slot that holds the lock's state */
     bool eliminated; /* the compiled code never took this lock */
+    uint8_t reserved[7];
 } spk_monitor;
 
 typedef enum spk_root_kind {
@@ -119,9 +121,22 @@ static inline spk_value spk_address(uint8_t type, int32_t offset, uint16_t reg) 
     return value;
 }
 
+/* All 64 bits are kept as they are, so sign-extend a negative integer. For a float, see below. */
 static inline spk_value spk_const(uint8_t type, uint64_t bits) {
     spk_value value = {SPK_CONST, type, 0, {0}, bits};
     return value;
+}
+
+static inline spk_value spk_const_f32(float number) {
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return spk_const(SPK_F32, bits);
+}
+
+static inline spk_value spk_const_f64(double number) {
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return spk_const(SPK_F64, bits);
 }
 
 static inline spk_value spk_literal(uint8_t type, uint32_t index) {

@@ -26,6 +26,7 @@ typedef struct spk_draft_site {
     uint32_t frame_group; /* offsets, or 0 */
     uint32_t annex;
     uint32_t first_root, root_count;
+    uint32_t serial; /* the recorder's, to tell its handle from a stale one */
     bool has_pc, has_map;
 } spk_draft_site;
 

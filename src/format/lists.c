@@ -61,9 +61,9 @@ SPK_INLINE void put_escaped_head(spk_bit_writer *writer, const spk_draft_list *l
     spk_put_number(writer, list->count - list->local_count);
 }
 
-void spk_write_list(spk_stream *stream, const spk_draft_list *given) {
-    const spk_draft_list copy = *given; /* which the stores of bytes cannot alias */
-    const spk_draft_list *list = &copy;
+void spk_write_list(spk_stream *stream, const spk_draft_list *list) {
+    const spk_draft_list copy = *list; /* which the stores of bytes cannot alias */
+    list = &copy;
     unsigned index_width = spk_list_index_width(list);
     uint64_t most_bits = MOST_LIST_HEAD_BITS + list->count +
                          (uint64_t)list->entry_count * (SPK_NUMBER_BITS + index_width);

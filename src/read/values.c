@@ -189,10 +189,9 @@ size_t spk_read_monitors(const spk_unit *unit, const spk_frame *frame, spk_monit
     spk_bit_reader reader = spk_reader_at(&layout->span, handle.at);
     for (size_t i = 0; i < SPK_MIN(handle.count, capacity); i++) {
         spk_draft_monitor monitor = spk_get_monitor(&reader);
-        memset(&out[i], 0, sizeof *out); /* the padding too, so that monitors compare with memcmp */
-        out[i].owner = get_optional_value(layout, monitor.owner);
-        out[i].lock = get_optional_value(layout, monitor.lock);
-        out[i].eliminated = monitor.eliminated;
+        out[i] = (spk_monitor){.owner = get_optional_value(layout, monitor.owner),
+                               .lock = get_optional_value(layout, monitor.lock),
+                               .eliminated = monitor.eliminated};
     }
     return handle.count;
 }

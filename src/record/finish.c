@@ -1,9 +1,9 @@
 /* Sorts the sites, packs the blob, and hands it out. */
 #include "record/state.h"
 
-enum { HANDLE_BITS = 24, FEW_SITES = 48, DIGIT_BITS = 8, DIGIT_COUNT = 1 << DIGIT_BITS };
+enum { PLACE_BITS = 24, FEW_SITES = 48, DIGIT_BITS = 8, DIGIT_COUNT = 1 << DIGIT_BITS };
 
-_Static_assert(SPK_MAX_SITES <= 1U << HANDLE_BITS, "a handle fits under a pc in a sort key");
+_Static_assert(SPK_MAX_SITES <= 1U << PLACE_BITS, "a site's place fits under a pc in a sort key");
 
 /* ---- Sorting, without qsort, which may call malloc ---- */
 
@@ -22,9 +22,9 @@ static void sort_by_insertion(uint64_t *keys, size_t count) {
     }
 }
 
-/* Stable, so the handles need no pass. Returns whichever of the two arrays holds the result. */
+/* Stable, so the places need no pass. Returns whichever of the two arrays holds the result. */
 static uint64_t *sort_by_radix(uint64_t *keys, uint64_t *spare, size_t count, uint64_t key_bits) {
-    for (unsigned shift = HANDLE_BITS; shift < spk_width(key_bits); shift += DIGIT_BITS) {
+    for (unsigned shift = PLACE_BITS; shift < spk_width(key_bits); shift += DIGIT_BITS) {
         uint32_t next[DIGIT_COUNT + 1] = {0};
         for (size_t i = 0; i < count; i++) {
             next[(keys[i] >> shift) % DIGIT_COUNT + 1]++;
@@ -67,7 +67,7 @@ static bool sort_sites(spk_recorder *recorder) {
     uint64_t *keys = recorder->sort_keys.items;
     uint64_t key_bits = 0;
     for (size_t i = 0; i < count; i++) {
-        keys[i] = site_order(&sites[i]) << HANDLE_BITS | i;
+        keys[i] = site_order(&sites[i]) << PLACE_BITS | i;
         key_bits |= keys[i];
     }
     if (count <= FEW_SITES) {
@@ -77,9 +77,9 @@ static bool sort_sites(spk_recorder *recorder) {
     }
     const spk_draft_site *recorded = memcpy(sites + count, sites, count * sizeof *sites);
     for (size_t i = 0; i < count; i++) {
-        size_t handle = (size_t)(keys[i] & spk_mask(HANDLE_BITS));
-        sites[i] = recorded[handle];
-        recorder->numbers.items[handle] = (uint32_t)i;
+        size_t place = (size_t)(keys[i] & spk_mask(PLACE_BITS));
+        sites[i] = recorded[place];
+        recorder->numbers.items[place] = (uint32_t)i;
     }
     recorder->numbers.count = count;
     return true;
@@ -137,17 +137,22 @@ spk_status spk_finish(spk_recorder *recorder, size_t *blob_size) {
 }
 
 uint32_t spk_site_number(const spk_recorder *recorder, spk_site_handle site) {
-    if (!is_finished(recorder) || site >= recorder->draft.sites.count) {
+    uint32_t place = spk_ticket_place(site);
+    if (!is_finished(recorder) || place >= recorder->draft.sites.count) {
         return SPK_NO_SITE;
     }
-    return recorder->numbers.count ? recorder->numbers.items[site] : site;
+    uint32_t number = recorder->numbers.count ? recorder->numbers.items[place] : place;
+    return recorder->draft.sites.items[number].serial == spk_ticket_serial(site) ? number
+                                                                                 : SPK_NO_SITE;
 }
 
 spk_status spk_write_blob(const spk_recorder *recorder, const spk_writer *writer) {
     if (!recorder || recorder->phase == SPK_FAILED) {
         return spk_recorder_error(recorder)->status;
     }
-    if (recorder->phase != SPK_FINISHED || !writer || !writer->write) {
+    if (recorder->phase != SPK_FINISHED || !writer ||
+        writer->struct_size < offsetof(spk_writer, write) + sizeof writer->write ||
+        !writer->write) {
         return SPK_ERROR_MISUSE;
     }
     const spk_stream *blob = &recorder->packer.blob;

@@ -66,24 +66,24 @@ void spk_abandon_site(spk_recorder *recorder) {
     }
 }
 
-/* A mark is its place among the saved ones, and a serial number that shows it to be still there. */
 spk_mark spk_set_mark(spk_recorder *recorder) {
     if (!spk_expect(recorder, SPK_BETWEEN_SITES, __func__)) {
         return 0;
     }
-    spk_saved_mark mark = {current_extent(recorder), ++recorder->mark_serial};
+    spk_saved_mark mark = {current_extent(recorder), ++recorder->serial};
     if (!SPK_PUSH(&recorder->allocator, recorder->marks, mark)) {
         spk_latch_memory(recorder);
     }
-    return (uint64_t)mark.serial << 32 | recorder->marks.count;
+    return spk_ticket(recorder->marks.count - 1, mark.serial);
 }
 
 void spk_abandon_since(spk_recorder *recorder, spk_mark mark) {
     if (!spk_expect_unfinished(recorder, __func__)) {
         return;
     }
-    uint32_t place = (uint32_t)mark - 1;
-    if (place >= recorder->marks.count || recorder->marks.items[place].serial != mark >> 32) {
+    uint32_t place = spk_ticket_place(mark);
+    if (place >= recorder->marks.count ||
+        recorder->marks.items[place].serial != spk_ticket_serial(mark)) {
         spk_latch(recorder, SPK_ERROR_MISUSE, "the mark was abandoned, or is not of this unit");
         return;
     }
@@ -200,23 +200,24 @@ SPK_INLINE spk_site_handle open_site(spk_recorder *recorder, int64_t pc, uint32_
     *site = (spk_draft_site){.flags = flags, .call = SPK_NO_CALL, .first_root = before.roots};
     place_site(site, pc);
     recorder->site = site;
-    return before.sites;
+    site->serial = ++recorder->serial;
+    return spk_ticket(before.sites, site->serial);
 }
 
 static SPK_NOINLINE spk_site_handle begin_any_site(spk_recorder *recorder, int64_t pc,
                                                    uint32_t flags) {
     if (!spk_expect(recorder, SPK_BETWEEN_SITES, "spk_begin_site") || !expect_pc(recorder, pc)) {
-        return SPK_NO_SITE;
+        return 0;
     }
     size_t count = recorder->draft.sites.count;
     if (count == SPK_MAX_SITES) {
         spk_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites",
                   SPK_MAX_SITES);
-        return SPK_NO_SITE;
+        return 0;
     }
     if (!SPK_RESERVE(&recorder->allocator, recorder->draft.sites, count + 1)) {
         spk_latch_memory(recorder);
-        return SPK_NO_SITE;
+        return 0;
     }
     return open_site(recorder, pc, flags);
 }
@@ -249,9 +250,12 @@ void spk_set_pc(spk_recorder *recorder, spk_site_handle site, int64_t pc) {
     if (!spk_expect_unfinished(recorder, __func__) || !expect_pc(recorder, pc)) {
         return;
     }
-    if (site < recorder->draft.sites.count) {
-        place_site(&recorder->draft.sites.items[site], pc);
+    uint32_t place = spk_ticket_place(site);
+    spk_draft_site *sites = recorder->draft.sites.items;
+    if (place < recorder->draft.sites.count && sites[place].serial == spk_ticket_serial(site)) {
+        place_site(&sites[place], pc);
     } else {
-        spk_latch(recorder, SPK_ERROR_MISUSE, "the handle %lu names no site", (unsigned long)site);
+        spk_latch(recorder, SPK_ERROR_MISUSE,
+                  "the handle's site was abandoned, or is not of this unit");
     }
 }

@@ -80,7 +80,7 @@ struct spk_recorder {
     spk_groups groups;
     spk_index dictionary_index, call_index, flags_index;
     SPK_ARRAY(spk_saved_mark) marks;
-    uint32_t mark_serial;
+    uint32_t serial; /* of the last mark or site, in any unit */
 
     /* Finishing. `numbers` is empty if the sites were recorded in order. */
     SPK_ARRAY(uint64_t) sort_keys;
@@ -111,6 +111,20 @@ SPK_INLINE bool spk_expect(spk_recorder *recorder, spk_phase phase, const char *
 static inline bool spk_expect_unfinished(spk_recorder *recorder, const char *function) {
     return (recorder && recorder->phase == SPK_IN_SITE) ||
            spk_expect(recorder, SPK_BETWEEN_SITES, function);
+}
+
+/* Site handles and marks are tickets: a place in an array, and the serial number of what was put
+ * there. No ticket is 0. */
+SPK_INLINE uint64_t spk_ticket(size_t place, uint32_t serial) {
+    return (uint64_t)serial << 32 | (place + 1);
+}
+
+SPK_INLINE uint32_t spk_ticket_place(uint64_t ticket) {
+    return (uint32_t)ticket - 1;
+}
+
+SPK_INLINE uint32_t spk_ticket_serial(uint64_t ticket) {
+    return (uint32_t)(ticket >> 32);
 }
 
 SPK_INLINE void spk_forget_list(spk_recorder *recorder) {

@@ -33,6 +33,7 @@ typedef struct model_site {
     uint32_t frame_count, node_count, root_count;
     bool has_map;
     model_list extra;
+    spk_site_handle handle;
 } model_site;
 
 typedef struct model_unit {
@@ -50,7 +51,8 @@ void model_free(model_unit *unit);
 model_unit model_generate(uint64_t seed);
 
 /* Records the unit without finishing it. With a `detours` seed other than 0 it also records sites
- * and abandons them, and sets pcs late, none of which may change the blob. */
+ * and abandons them, and sets pcs late, none of which may change the blob. It leaves each site's
+ * handle in the model. */
 void model_record(spk_recorder *recorder, const model_unit *unit, uint64_t detours);
 
 /* The place of each recorded site in the blob's order. The caller frees it. */

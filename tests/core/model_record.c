@@ -1,8 +1,6 @@
 #include "core/model.h"
 #include "support/support.h"
 
-#include <stdlib.h>
-
 /* `style` chooses among calls that must all mean the same. */
 static void record_list(spk_recorder *recorder, model_list list, uint64_t *style) {
     for (uint32_t i = 0; i < list.count;) {
@@ -106,21 +104,19 @@ static void take_detour(spk_recorder *recorder, const model_unit *source, uint64
 void model_record(spk_recorder *recorder, const model_unit *unit, uint64_t detours) {
     uint64_t style = detours;
     model_unit other = detours ? model_generate(detours) : (model_unit){0};
-    spk_site_handle *handles = calloc(unit->site_count + 1, sizeof *handles);
     for (uint32_t i = 0; i < unit->site_count; i++) {
         int64_t pc = detours ? (int64_t)random_below(&style, 3) - 1 : unit->sites[i].pc;
         if (detours && random_below(&style, 3) == 0) {
             /* Sites of the unit itself tempt later ones to share the discarded bytes. */
             take_detour(recorder, random_below(&style, 2) ? unit : &other, &style);
         }
-        handles[i] = begin_site(recorder, &unit->sites[i], pc, &style);
+        unit->sites[i].handle = begin_site(recorder, &unit->sites[i], pc, &style);
         spk_end_site(recorder);
     }
     for (uint32_t i = 0; detours && i < unit->site_count; i++) {
-        spk_set_pc(recorder, handles[i], unit->sites[i].pc);
+        spk_set_pc(recorder, unit->sites[i].handle, unit->sites[i].pc);
     }
     spk_set_code_size(recorder, unit->code_size);
     spk_set_frame_size(recorder, unit->frame_size);
-    free(handles);
     model_free(&other);
 }

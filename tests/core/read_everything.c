@@ -25,8 +25,8 @@ static void absorb_value(reading *r, spk_value value) {
 }
 
 static void read_list(reading *r, const spk_list *list, uint32_t local_count) {
-    spk_value values[ROOM];
-    spk_live_value live[ROOM];
+    spk_value values[ROOM] = {0};
+    spk_live_value live[ROOM] = {0};
     PROMISE(r, local_count <= SPK_MAX_VALUES && list->count - local_count <= SPK_MAX_VALUES);
     PROMISE(r, spk_read_values(&r->unit, list, values, ROOM) == list->count);
     size_t live_count = spk_read_live_values(&r->unit, list, live, ROOM);
@@ -44,8 +44,8 @@ static void read_list(reading *r, const spk_list *list, uint32_t local_count) {
 }
 
 static void read_frames(reading *r, uint32_t site) {
-    spk_call chain[ROOM];
-    spk_frame frames[ROOM];
+    spk_call chain[ROOM] = {0};
+    spk_frame frames[ROOM] = {0};
     spk_monitor monitors[ROOM];
     size_t count = spk_read_frames(&r->unit, site, frames, ROOM);
     PROMISE(r, spk_read_chain(&r->unit, site, chain, ROOM) == count);

@@ -89,8 +89,8 @@ Test(recorder, an_argument_out_of_range_is_named) {
     spk_value reg = spk_reg(SPK_REF, 1);
     spk_value untidy = {.kind = SPK_REG, .offset = 8};
     EXPECT_MISUSE("the pc 4294967296", spk_begin_site(r, (int64_t)1 << 32, 0));
-    EXPECT_MISUSE("the pc -2", in_site(), spk_set_pc(r, 0, -2));
-    EXPECT_MISUSE("handle 0 names no site", in_site(), spk_abandon_site(r), spk_set_pc(r, 0, 0));
+    EXPECT_MISUSE("the pc -2", spk_set_pc(r, spk_begin_site(r, 0, 0), -2));
+    EXPECT_MISUSE("the handle", in_site(), spk_set_pc(r, 0, 0));
     EXPECT_MISUSE("reserved types", in_frame(), spk_add_value(r, spk_reg(16, 0)));
     EXPECT_MISUSE("no known kind", in_frame(), spk_add_value(r, (spk_value){.kind = 0x11}));
     EXPECT_MISUSE("does not use", in_frame(), spk_add_values(r, &untidy, 1));
@@ -136,6 +136,19 @@ Test(recorder, a_mark_that_is_gone_is_refused) {
     cr_assert_eq(spk_recorder_error(r)->status, SPK_OK);
     EXPECT_MISUSE("the mark", spk_abandon_since(r, second));
     EXPECT_MISUSE("the mark", spk_abandon_since(r, first));
+}
+
+Test(recorder, the_handle_of_an_abandoned_site_does_not_name_the_next) {
+    spk_site_handle stale = spk_begin_site(r, 0, 0);
+    spk_abandon_site(r);
+    spk_site_handle fresh = spk_begin_site(r, 0, 0);
+    spk_end_site(r);
+    cr_assert_eq(spk_finish(r, NULL), SPK_OK);
+    cr_assert_eq(spk_site_number(r, fresh), 0);
+    cr_assert_eq(spk_site_number(r, stale), SPK_NO_SITE);
+    cr_assert_eq(spk_site_number(r, 0), SPK_NO_SITE);
+    spk_recorder_reset(r);
+    EXPECT_MISUSE("the handle", in_site(), spk_set_pc(r, fresh, 1));
 }
 
 Test(recorder, each_limit_is_named) {

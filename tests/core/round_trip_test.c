@@ -17,12 +17,11 @@ Test(round_trip, random_units_equal_the_model_whatever_is_abandoned_or_set_late)
         cr_assert_arr_eq(detoured.bytes, plain.bytes, plain.size, "seed %d", (int)seed);
 
         uint32_t *numbers = model_site_numbers(&unit);
-        uint32_t handle = 0;
-        while (handle < unit.site_count && spk_site_number(reused, handle) == numbers[handle]) {
-            handle++;
+        uint32_t i = 0;
+        while (i < unit.site_count && spk_site_number(reused, unit.sites[i].handle) == numbers[i]) {
+            i++;
         }
-        cr_assert_eq(handle, unit.site_count, "seed %d", (int)seed);
-        cr_assert_eq(spk_site_number(reused, handle), SPK_NO_SITE);
+        cr_assert_eq(i, unit.site_count, "seed %d", (int)seed);
         free(numbers);
         free(plain.bytes);
         free(detoured.bytes);
@@ -140,6 +139,11 @@ Test(round_trip, a_bitmap_of_stack_roots_is_the_roots_that_it_names) {
     free(packed.bytes);
     spk_recorder_destroy(recorder);
     model_free(&unit);
+}
+
+Test(round_trip, a_float_constant_is_its_bit_pattern) {
+    cr_assert(spk_const_f32(-1.5F).type == SPK_F32 && spk_const_f32(-1.5F).bits == 0xbfc00000);
+    cr_assert(spk_const_f64(2).type == SPK_F64 && spk_const_f64(2).bits == (uint64_t)1 << 62);
 }
 
 /* ---- Sizes ---- */
