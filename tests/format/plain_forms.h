@@ -1,0 +1,61 @@
+/* The forms that parts of a blob can take, so that a test can tell which of them it has reached. */
+#ifndef SPK_TESTS_PLAIN_FORMS_H
+#define SPK_TESTS_PLAIN_FORMS_H
+
+#include <scopepack/value.h>
+
+#define PLAIN_FORMS(X)                                                                             \
+    X(MAPS_NONE)                                                                                   \
+    X(MAPS_ALL)                                                                                    \
+    X(MAPS_SOME)                                                                                   \
+    X(MAPS_SLOTS)                                                                                  \
+    X(LISTED_BLOCK)                                                                                \
+    X(DIRECT_BLOCK)                                                                                \
+    X(RUNS_BLOCK)                                                                                  \
+    X(MAP_BEFORE_A_CHANGE)                                                                         \
+    X(SLOTS_NOT_REF)                                                                               \
+    X(SLOTS_BELOW_ZERO)                                                                            \
+    X(WIDTH_16)                                                                                    \
+    X(WIDTH_20)                                                                                    \
+    X(WIDTH_32)                                                                                    \
+    X(SIZES)                                                                                       \
+    X(PC_WIDTH_8)                                                                                  \
+    X(OTHER_PC_WIDTH)                                                                              \
+    X(SITE_WITHOUT_PC)                                                                             \
+    X(SITE_WITHOUT_FRAMES)                                                                         \
+    X(SITE_FLAGS)                                                                                  \
+    X(FRAME_FLAGS)                                                                                 \
+    X(INLINED_CALL)                                                                                \
+    X(LONG_COLUMN)                                                                                 \
+    X(SHORT_HEAD)                                                                                  \
+    X(LONG_HEAD)                                                                                   \
+    X(BITMAP)                                                                                      \
+    X(GAPS)                                                                                        \
+    X(BITMAP_PATCH)                                                                                \
+    X(GAPS_PATCH)                                                                                  \
+    X(PATCH_THAT_CUTS)                                                                             \
+    X(PATCH_THAT_FILLS)                                                                            \
+    X(MONITORS)                                                                                    \
+    X(BASE_WITH_MONITORS)                                                                          \
+    X(ANNEX)                                                                                       \
+    X(NODES)                                                                                       \
+    X(WIDE_VALUE)                                                                                  \
+    X(WIDE_DERIVED_ROOT)                                                                           \
+    X(WIDE_SAVED_REGISTER)                                                                         \
+    X(HOST_TYPE)
+
+#define PLAIN_FORM_CONSTANT(name) FORM_##name,
+typedef enum plain_form { PLAIN_FORMS(PLAIN_FORM_CONSTANT) FORM_COUNT } plain_form;
+
+enum { PLAIN_TAG_COUNT = 32 };
+
+typedef struct plain_forms {
+    uint64_t met[FORM_COUNT];
+    uint64_t tags[PLAIN_TAG_COUNT];
+    uint64_t wide_kinds[SPK_MARKER]; /* by kind - 1 */
+} plain_forms;
+
+/* Names the forms that were never met, or gives "" if there is none. The caller frees it. */
+char *plain_missing_forms(const plain_forms *forms);
+
+#endif
