@@ -134,7 +134,7 @@ value deoptimize(vm *vm, exit_frame *exit) {
         SPK_OK) {
         vm_fail(vm, "deoptimization failed: %s", error.message);
     }
-    const spk_deopt_result *result = spk_deopt_get_result(vm->deopt);
+    const spk_deopt_result *result = spk_deopt_result_of(vm->deopt);
     trace_deoptimized(vm, &failed, result);
     vm->events.deopts++;
     vm->events.inlined_frames += result->frame_count - 1;

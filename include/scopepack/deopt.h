@@ -17,15 +17,17 @@ extern "C" {
 #define SPK_MAX_WIDTH 256U /* bytes in one value */
 
 typedef enum spk_type_class {
-    SPK_CLASS_BITS = 0,      /* zero-extended to 64 bits; a float is its bit pattern */
-    SPK_CLASS_SIGNED = 1,    /* sign-extended */
-    SPK_CLASS_REFERENCE = 2, /* a pointer that the collector may move */
-    SPK_CLASS_ENCODED = 3    /* a compressed reference, or a box that may hold a reference */
+    SPK_CLASS_DEFAULT = 0,   /* the standard type's own class; SPK_CLASS_BITS for a host type */
+    SPK_CLASS_BITS = 1,      /* zero-extended to 64 bits; a float is its bit pattern */
+    SPK_CLASS_SIGNED = 2,    /* sign-extended */
+    SPK_CLASS_REFERENCE = 3, /* a pointer that the collector may move */
+    SPK_CLASS_ENCODED = 4    /* a compressed reference, or a box that may hold a reference */
 } spk_type_class;
 
-/* A width of 0 asks for the default. Host types have none. The standard types are as wide as their
- * names say: `bool` is 1 byte; `word`, `addr` and `ref` are as wide as a pointer; `ref` is a
- * reference; `cref` is 4 bytes, encoded. */
+/* Either field may be 0 for its default, whatever the other is. Host types have no default width.
+ * The standard types are as wide as their names say: `bool` is 1 byte; `word`, `addr` and `ref` are
+ * as wide as a pointer; `ref` is a reference; `cref` is 4 bytes, encoded; `i8` to `i64` are signed.
+ */
 typedef struct spk_type_info {
     uint16_t width;     /* in bytes */
     uint8_t type_class; /* an spk_type_class */
@@ -72,10 +74,15 @@ typedef enum spk_datum_form {
     SPK_DATUM_HANDLE = 3 /* `handle` */
 } spk_datum_form;
 
-/* A value that has been fetched or built. All zeros is dead. */
+/* A value that has been fetched or built. All zeros is dead.
+ *
+ * A select gives the datum of its chosen arm, with that arm's type. The low 32 bits of its selector
+ * are read as a signed number, whatever its type: a `u32` of 0xffffffff picks the fallback. Pieces
+ * with no args are dead. A selector or a piece that is dead or is a handle is SPK_ERROR_BAD_INPUT.
+ */
 typedef struct spk_datum {
     uint8_t form;   /* an spk_datum_form */
-    uint8_t type;   /* as recorded; SPK_REF for an object; SPK_WORD for other nodes and markers */
+    uint8_t type;   /* as recorded; SPK_REF for an object; SPK_WORD for pieces, ops and markers */
     uint16_t width; /* in bytes */
     uint32_t reserved;
     union {
@@ -107,7 +114,8 @@ typedef struct spk_host {
      * memory is taken for them. Dead values count. 0 means no cap. */
     size_t max_values;
 
-    /* Takes a value of a type of SPK_CLASS_REFERENCE, null and constants too. */
+    /* Takes a value of a type of SPK_CLASS_REFERENCE, null and constants too. It runs once for
+     * each occurrence: a place that two locals name is held twice, and released twice. */
     bool (*hold)(void *context, const spk_datum *raw, spk_datum *out);
     /* The same for SPK_CLASS_ENCODED. A box that holds no reference may come out as bits. */
     bool (*decode)(void *context, const spk_datum *raw, spk_datum *out);
@@ -124,7 +132,8 @@ typedef struct spk_host {
     /* Called for each field of an object in order, dead ones too. */
     bool (*set_field)(void *context, spk_handle object, size_t field, const spk_datum *value);
 
-    /* Retakes an eliminated lock: outermost first, after all fields are set. */
+    /* Retakes an eliminated lock: outermost first, after all fields are set. It is called for a
+     * dead owner too, so look at `owner->form`. */
     bool (*lock)(void *context, const spk_datum *owner, uint64_t lock_address);
 
     /* Optional. */
@@ -167,7 +176,10 @@ typedef struct spk_deopt_frame {
 
 #define SPK_NO_NODE UINT32_MAX
 
-/* Owned by the spk_deopt. Later releases may add fields at the end. */
+/* Owned by the spk_deopt. Later releases may add fields at the end.
+ *
+ * Mind the order: frames are OUTERMOST first here, as they are recorded and as an interpreter
+ * pushes them. spk_read_frames and spk_read_chain give the innermost first. */
 typedef struct spk_deopt_result {
     const spk_deopt_frame *frames; /* outermost first; none after a failure */
     size_t frame_count;
@@ -190,7 +202,7 @@ typedef struct spk_deopt spk_deopt;
 
 /* Copies `host`; null is a host with no callbacks. Returns null when out of memory, and the
  * functions below accept that. Keep the object: it allocates only for a site that is in some way
- * larger than any before. */
+ * larger than any before. A fault in `host` is reported by each run. */
 SPK_API spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator);
 
 /* Clears it first. */
@@ -202,15 +214,16 @@ SPK_API void spk_deopt_destroy(spk_deopt *deopt);
  *   SPK_ERROR_UNAVAILABLE  for no such site, an unsaved register or memory that may not be read;
  *   SPK_ERROR_BAD_INPUT    for a node that does not exist or is malformed, a cycle through no
  *                          field, or a selector past the last candidate;
- *   SPK_ERROR_UNSUPPORTED  for a type with no width, or a callback that is null;
- *   SPK_ERROR_MISUSE       if one of this object's own callbacks calls it;
+ *   SPK_ERROR_UNSUPPORTED  for a type with no width or an unknown class, or a callback that is
+ * null; SPK_ERROR_MISUSE       for a `struct_size` that is not set, or if one of this object's own
+ *                          callbacks calls it;
  * or with SPK_ERROR_LIMIT or SPK_ERROR_MEMORY. The object stays usable. */
 SPK_API spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
                                  const spk_machine *machine, spk_error *error);
 
 /* Never null. It and all that it points to are valid until the object is run, cleared or destroyed.
  */
-SPK_API const spk_deopt_result *spk_deopt_get_result(const spk_deopt *deopt);
+SPK_API const spk_deopt_result *spk_deopt_result_of(const spk_deopt *deopt);
 
 /* Releases the last run's handles, newest first, and empties the result. Locks stay held. A
  * callback must not clear or destroy the object that called it. */

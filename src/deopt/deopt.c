@@ -1,4 +1,5 @@
 /* The life of an spk_deopt, and the last step of a run: the locks and the result. */
+#include "abi/sized.h"
 #include "deopt/state.h"
 
 static const spk_deopt_result deopt_empty_result = {.failed_node = SPK_NO_NODE};
@@ -11,9 +12,7 @@ spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator
     }
     deopt->allocator = kept;
     deopt->result = deopt_empty_result;
-    if (host) {
-        spk_copy_sized(&deopt->host, sizeof deopt->host, host);
-    }
+    SPK_TAKE_SIZED(spk_host, &deopt->host, host, &deopt->host_fault);
     return deopt;
 }
 
@@ -56,7 +55,7 @@ void spk_deopt_destroy(spk_deopt *deopt) {
     spk_release(&allocator, deopt, 1, sizeof *deopt);
 }
 
-const spk_deopt_result *spk_deopt_get_result(const spk_deopt *deopt) {
+const spk_deopt_result *spk_deopt_result_of(const spk_deopt *deopt) {
     return deopt ? &deopt->result : &deopt_empty_result;
 }
 
@@ -114,6 +113,9 @@ spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
                          const spk_machine *machine, spk_error *error) {
     if (!deopt) {
         return spk_fail_memory(error);
+    }
+    if (deopt->host_fault.status != SPK_OK) {
+        return spk_fail(error, deopt->host_fault.status, "%s", deopt->host_fault.message);
     }
     if (deopt->running) {
         return spk_fail(error, SPK_ERROR_MISUSE, "a callback ran the spk_deopt that called it");

@@ -1,6 +1,6 @@
 #include "deopt/machine.h"
 
-#include "base/memory.h"
+#include "abi/sized.h"
 #include "deopt/byte_order.h"
 
 #include <inttypes.h>
@@ -26,10 +26,13 @@ static const spk_type_info standard_type_infos[] = {
 
 spk_status spk_machine_open(spk_machine *machine, const spk_machine *given, const spk_unit *unit,
                             uint32_t site, spk_error *error) {
-    if (!given || given->struct_size < offsetof(spk_machine, registers)) {
-        return spk_fail(error, SPK_ERROR_MISUSE, "no machine, or its struct_size is not set");
+    if (!given) {
+        return spk_fail(error, SPK_ERROR_MISUSE, "no machine was given");
     }
-    spk_copy_sized(machine, sizeof *machine, given);
+    spk_status status = SPK_TAKE_SIZED(spk_machine, machine, given, error);
+    if (status != SPK_OK) {
+        return status;
+    }
     if (site >= spk_site_count(unit)) {
         return spk_fail(error, SPK_ERROR_UNAVAILABLE, "the unit has no such site");
     }
@@ -37,16 +40,25 @@ spk_status spk_machine_open(spk_machine *machine, const spk_machine *given, cons
 }
 
 spk_type_info spk_machine_type(const spk_machine *machine, uint8_t type) {
-    const spk_type_info none = {0, 0, 0};
-    if (machine->types && machine->types[type].width != 0) {
-        return machine->types[type].width <= SPK_MAX_WIDTH ? machine->types[type] : none;
+    spk_type_info info = type < SPK_COUNT_OF(standard_type_infos)
+                             ? standard_type_infos[type]
+                             : (spk_type_info){0, SPK_CLASS_BITS, 0};
+    if (!machine->types) {
+        return info;
     }
-    return type < SPK_COUNT_OF(standard_type_infos) ? standard_type_infos[type] : none;
+    spk_type_info given = machine->types[type];
+    if (given.width > SPK_MAX_WIDTH || given.type_class > SPK_CLASS_ENCODED) {
+        return (spk_type_info){0, SPK_CLASS_BITS, 0};
+    }
+    info.width = given.width != 0 ? given.width : info.width;
+    info.type_class = given.type_class != SPK_CLASS_DEFAULT ? given.type_class : info.type_class;
+    return info;
 }
 
 static spk_status machine_lacks_type(uint8_t type, spk_error *error) {
-    spk_fail(error, SPK_ERROR_UNSUPPORTED, "type %u has no width from 1 to %u in the host's table",
-             type, SPK_MAX_WIDTH);
+    spk_fail(error, SPK_ERROR_UNSUPPORTED,
+             "type %u has no width from 1 to %u, or an unknown class, in the host's table", type,
+             SPK_MAX_WIDTH);
     return SPK_ERROR_UNSUPPORTED;
 }
 

@@ -6,7 +6,7 @@
  *
  * There is no memory to sort the roots in. So each pass goes over the addresses a window at a time,
  * with one bit for each byte of the window. Nearly every frame is a single window. */
-#include "base/memory.h"
+#include "abi/sized.h"
 #include "deopt/byte_order.h"
 #include "deopt/machine.h"
 
@@ -257,10 +257,11 @@ spk_status spk_visit_roots(const spk_unit *unit, uint32_t site, const spk_machin
     if (walk.machine.read) {
         return spk_fail(error, SPK_ERROR_MISUSE, "roots cannot be updated through a read callback");
     }
-    if (visitor) {
-        spk_copy_sized(&walk.visitor, sizeof walk.visitor, visitor);
+    status = SPK_TAKE_SIZED(spk_root_visitor, &walk.visitor, visitor, error);
+    if (status != SPK_OK) {
+        return status;
     }
-    if (!visitor || !walk.visitor.visit) {
+    if (!walk.visitor.visit) {
         return spk_fail(error, SPK_ERROR_MISUSE, "the visitor has no `visit`");
     }
     walk.unit = unit;

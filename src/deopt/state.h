@@ -68,6 +68,8 @@ struct spk_deopt {
     SPK_ARRAY(spk_frame) recorded_frames;
     SPK_ARRAY(spk_monitor) recorded_monitors;
     SPK_ARRAY(spk_live_value) recorded_values;
+
+    spk_error host_fault; /* why `host` was refused, if it was */
 };
 
 /* ---- fetch.c ---- */

@@ -178,3 +178,9 @@ Test(failures, a_missing_site_or_machine_is_refused) {
     machine.struct_size = 0;
     expect_failure(run(), SPK_ERROR_MISUSE, "struct_size");
 }
+
+Test(failures, a_host_that_is_too_small_fails_each_run) {
+    host.struct_size = offsetof(spk_host, release);
+    expect_failure(run(), SPK_ERROR_MISUSE, "struct_size");
+    expect_failure(run(), SPK_ERROR_MISUSE, "sizeof(spk_host)");
+}

@@ -246,7 +246,7 @@ spk_status run(void) {
         deopt = spk_deopt_create(&host, &allocator);
     }
     spk_status status = spk_deopt_run(deopt, &unit, 0, &machine, &error);
-    result = spk_deopt_get_result(deopt);
+    result = spk_deopt_result_of(deopt);
     return status;
 }
 

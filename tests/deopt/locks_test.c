@@ -95,3 +95,17 @@ Test(locks, the_host_is_never_sent_to_a_slot_out_of_bounds) {
         cr_assert(result->monitor_count == 1 && !result->monitors[0].held);
     }
 }
+
+static bool lock_only_the_dead(void *context, const spk_datum *owner, uint64_t lock_address) {
+    (void)context, (void)lock_address;
+    vm.calls++;
+    return owner->form == SPK_DATUM_DEAD;
+}
+
+Test(locks, the_host_is_asked_about_a_dead_owner_too) {
+    host.lock = lock_only_the_dead;
+    FRAME(INT(0));
+    spk_add_monitor(recorder, spk_dead(), spk_dead(), true);
+    cr_assert_eq(run(), SPK_OK);
+    cr_assert_eq(vm.calls, 1);
+}

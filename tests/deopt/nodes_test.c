@@ -80,6 +80,14 @@ Test(nodes, a_chosen_arm_may_be_dead) {
     cr_assert_eq(run_for_locals()->form, SPK_DATUM_DEAD);
 }
 
+Test(nodes, an_unsigned_selector_is_read_as_signed_and_the_arm_keeps_its_type) {
+    FRAME(REF(0));
+    SELECT(spk_const(SPK_U32, UINT32_MAX), spk_const(SPK_F32, 7), INT(8));
+    const spk_datum *chosen = run_for_locals();
+    expect_bits(chosen, 7);
+    cr_assert_eq(chosen->type, SPK_F32);
+}
+
 Test(nodes, a_selector_must_be_a_number) {
     FRAME(REF(0));
     SELECT(spk_dead(), INT(0));

@@ -224,3 +224,11 @@ Test(roots, a_walk_refuses_what_it_cannot_carry) {
     expect_failure(find_caller_registers(2), SPK_ERROR_LIMIT, "room for only 2");
     expect_failure(find_caller_registers(REGISTERS), SPK_ERROR_UNAVAILABLE, "outside");
 }
+
+Test(roots, a_visitor_with_no_size_is_refused) {
+    spk_add_map(recorder);
+    finish_site();
+    spk_root_visitor unsized = {.visit = double_it};
+    expect_failure(spk_visit_roots(&unit, 0, &machine, &unsized, &error), SPK_ERROR_MISUSE,
+                   "struct_size");
+}

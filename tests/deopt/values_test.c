@@ -96,6 +96,28 @@ Test(values, the_hosts_table_overrides_a_default) {
     expect_bits(&locals[1], saved[0]);
 }
 
+Test(values, a_width_and_a_class_default_separately) {
+    types[SPK_REF] = (spk_type_info){.width = 8};
+    types[SPK_U32] = (spk_type_info){.type_class = SPK_CLASS_SIGNED};
+    types[BOX] = (spk_type_info){.width = 2};
+    saved[0] = add_object(5);
+    saved[1] = 0x1ffffffff;
+    FRAME(spk_reg(SPK_REF, 0), spk_reg(SPK_U32, 1), spk_reg(BOX, 1));
+    const spk_datum *locals = run_for_locals();
+    cr_assert_eq(object_of(&locals[0])->tag, 5);
+    expect_bits(&locals[1], UINT64_MAX);
+    expect_bits(&locals[2], 0xffff);
+    types[BOX].type_class = SPK_CLASS_ENCODED + 1;
+    expect_failure(run(), SPK_ERROR_UNSUPPORTED, "unknown class");
+}
+
+Test(values, a_reference_is_held_once_for_each_occurrence) {
+    saved[0] = add_object(5);
+    FRAME(spk_reg(SPK_REF, 0), spk_reg(SPK_REF, 0));
+    run_for_locals();
+    cr_assert_eq(vm.live_handles, 2);
+}
+
 Test(values, a_type_with_no_usable_width_is_refused) {
     FRAME(spk_reg(BOX, 0));
     types[BOX].width = SPK_MAX_WIDTH + 1;

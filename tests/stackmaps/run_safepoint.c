@@ -138,7 +138,7 @@ static void on_safepoint(uint64_t *saved) {
     spk_deopt *deopt =
         spk_deopt_create(&(spk_host){.struct_size = sizeof(spk_host), .hold = hold}, NULL);
     check(spk_deopt_run(deopt, &unit, site, &machine, &error) == SPK_OK, error.message);
-    check_frames(spk_deopt_get_result(deopt));
+    check_frames(spk_deopt_result_of(deopt));
     spk_deopt_destroy(deopt);
 
     spk_root_visitor visitor = {.struct_size = sizeof visitor, .visit = move_object};

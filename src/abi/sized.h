@@ -1,0 +1,58 @@
+/* Takes in the structs that callers lead with `struct_size`. */
+#ifndef SPK_ABI_SIZED_H
+#define SPK_ABI_SIZED_H
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+/* The last field that each struct had in the FIRST release. These never change: a program that was
+ * built against that release must go on working when a struct has grown. */
+#define SPK_FIRST_END_spk_check_options min_difference
+#define SPK_FIRST_END_spk_coverage_options reserved
+#define SPK_FIRST_END_spk_host release
+#define SPK_FIRST_END_spk_machine context
+#define SPK_FIRST_END_spk_profile_host reserved
+#define SPK_FIRST_END_spk_root_visitor decode
+#define SPK_FIRST_END_spk_stackmap_options describe
+#define SPK_FIRST_END_spk_unit_info unload_time
+#define SPK_FIRST_END_spk_writer write
+
+#define SPK_END_OF(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
+
+static inline spk_status spk_take_sized(void *ours, size_t our_size, const void *theirs,
+                                        size_t first_size, const char *type, spk_error *error) {
+    size_t their_size = 0;
+    if (theirs) {
+        memcpy(&their_size, theirs, sizeof their_size);
+    }
+    if (their_size >= first_size) {
+        spk_copy_sized(ours, our_size, theirs);
+        return SPK_OK;
+    }
+    memset(ours, 0, our_size);
+    if (!theirs) {
+        return SPK_OK;
+    }
+    spk_fail(error, SPK_ERROR_MISUSE, "`struct_size` is %zu: set it to sizeof(%s)", their_size,
+             type);
+    return SPK_ERROR_MISUSE;
+}
+
+/* Copies `*theirs`; null stands for all zeros. A size that no release had is SPK_ERROR_MISUSE, and
+ * leaves `*ours` all zeros. */
+#define SPK_TAKE_SIZED(type, ours, theirs, error)                                                  \
+    spk_take_sized(ours, sizeof(type), theirs, SPK_END_OF(type, SPK_FIRST_END_##type), #type, error)
+
+static inline spk_status spk_take_writer(spk_writer *ours, const spk_writer *theirs,
+                                         spk_error *error) {
+    spk_status status = SPK_TAKE_SIZED(spk_writer, ours, theirs, error);
+    if (status == SPK_OK && !ours->write) {
+        spk_fail(error, SPK_ERROR_MISUSE, "the writer is null, or has no `write`");
+        return SPK_ERROR_MISUSE;
+    }
+    return status;
+}
+
+#endif
