@@ -40,7 +40,7 @@ typedef struct spk_coverage_options {
     uint32_t reserved;
 } spk_coverage_options;
 
-/* `options` may be null. Returns null when out of memory. */
+/* `options` may be null. Returns null when out of memory. A fault in `options` latches. */
 SPK_API spk_coverage *spk_coverage_create(const spk_coverage_options *options,
                                           const spk_allocator *allocator);
 SPK_API void spk_coverage_destroy(spk_coverage *coverage);
@@ -142,7 +142,8 @@ SPK_API void spk_coverage_add_counts(spk_coverage_function *function, const uint
 
 /* Writes an ELF object with the mapping, and then an indexed profile with the counts. A failure
  * here does not latch, and you may go on building and write again. Functions with no region are
- * left out. MC/DC regions that were read cannot be written: SPK_ERROR_UNSUPPORTED.
+ * left out; if that leaves none, which llvm-cov would refuse, nothing is written and the result is
+ * SPK_ERROR_UNAVAILABLE. MC/DC regions that were read cannot be written: SPK_ERROR_UNSUPPORTED.
  *
  * Counters that race can make a difference negative, which llvm-cov would show as 1.8e19. Such a
  * region is written as SPK_NEVER, and `*clamped` (optional) says how many there were. If it is not

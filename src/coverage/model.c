@@ -1,6 +1,7 @@
 /* The life of a coverage, and the tables that the builder and the reader both fill. */
 #include "coverage/model.h"
 
+#include "abi/sized.h"
 #include "io/md5.h"
 
 #include <string.h>
@@ -34,16 +35,14 @@ static bool allocated(spk_coverage *coverage, bool succeeded) {
 
 spk_coverage *spk_coverage_create(const spk_coverage_options *options,
                                   const spk_allocator *allocator) {
-    spk_coverage_options chosen = {0};
-    if (options) {
-        spk_copy_sized(&chosen, sizeof chosen, options);
-    }
     spk_allocator kept = spk_allocator_or_libc(allocator);
     spk_coverage *coverage = spk_allocate_zeroed(&kept, 1, sizeof *coverage);
     if (!coverage) {
         return NULL;
     }
     coverage->allocator = kept;
+    spk_coverage_options chosen;
+    SPK_TAKE_SIZED(spk_coverage_options, &chosen, options, &coverage->error);
     const char *directory = chosen.directory ? chosen.directory : "";
     coverage->directory = copy_text(coverage, directory, strlen(directory));
     if (!coverage->directory) {

@@ -1,4 +1,5 @@
 /* Writes the least that llvm-cov takes for an object file: an ELF header and three sections. */
+#include "abi/sized.h"
 #include "coverage/formats.h"
 
 #include <elf.h>
@@ -165,6 +166,21 @@ static spk_status prepare_function(spk_coverage_function *function, size_t *clam
     return status;
 }
 
+static spk_status prepare_functions(spk_coverage *coverage, size_t *clamped, spk_error *error) {
+    bool has_regions = false;
+    for (size_t i = 0; i < coverage->functions.count; i++) {
+        spk_status status = prepare_function(coverage->functions.items[i], clamped, error);
+        if (status != SPK_OK) {
+            return status;
+        }
+        has_regions |= coverage->functions.items[i]->regions.count > 0;
+    }
+    return has_regions
+               ? SPK_OK
+               : spk_fail(error, SPK_ERROR_UNAVAILABLE,
+                          "no function has a region, and llvm-cov refuses an empty mapping");
+}
+
 static spk_status deliver(const spk_byte_builder *file, const spk_writer *writer, const char *what,
                           spk_error *error) {
     spk_bytes part = {file->bytes.items, file->bytes.count};
@@ -182,25 +198,25 @@ spk_status spk_coverage_write(spk_coverage *coverage, const spk_writer *object,
     if (!coverage || latched->status != SPK_OK) {
         return spk_fail(error, latched->status, "%s", latched->message);
     }
-    if (!object || !object->write || !profile || !profile->write) {
-        return spk_fail(error, SPK_ERROR_MISUSE, "writing coverage takes two writers");
+    spk_writer object_writer, profile_writer;
+    if (spk_take_writer(&object_writer, object, error) != SPK_OK ||
+        spk_take_writer(&profile_writer, profile, error) != SPK_OK) {
+        return SPK_ERROR_MISUSE;
     }
-    for (size_t i = 0; i < coverage->functions.count; i++) {
-        spk_status status = prepare_function(coverage->functions.items[i], clamped, error);
-        if (status != SPK_OK) {
-            return status;
-        }
+    spk_status status = prepare_functions(coverage, clamped, error);
+    if (status != SPK_OK) {
+        return status;
     }
 
     spk_byte_builder object_file = {.allocator = &coverage->allocator};
     spk_byte_builder profile_file = {.allocator = &coverage->allocator};
     encode_object(&object_file, coverage);
     spk_encode_indexed_counts(&profile_file, coverage);
-    spk_status status = object_file.failed || profile_file.failed
-                            ? spk_fail_memory(error)
-                            : deliver(&object_file, object, "object", error);
+    status = object_file.failed || profile_file.failed
+                 ? spk_fail_memory(error)
+                 : deliver(&object_file, &object_writer, "object", error);
     if (status == SPK_OK) {
-        status = deliver(&profile_file, profile, "profile", error);
+        status = deliver(&profile_file, &profile_writer, "profile", error);
     }
     spk_byte_builder_release(&object_file);
     spk_byte_builder_release(&profile_file);

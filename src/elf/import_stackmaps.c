@@ -1,4 +1,5 @@
 /* The stack maps of an ELF file, as named units. */
+#include "abi/sized.h"
 #include "base/error.h"
 #include "elf/symbols.h"
 
@@ -60,14 +61,14 @@ spk_status spk_stackmaps_import_elf(const void *image, size_t size,
                                     const spk_stackmap_options *options, spk_recorder *recorder,
                                     spk_archive_writer *archive, const spk_allocator *allocator,
                                     spk_error *error) {
+    stackmap_import import = {.recorder = recorder, .archive = archive};
     spk_elf elf;
-    spk_status status = spk_elf_open(&elf, image, size, error);
+    spk_status status = SPK_TAKE_SIZED(spk_stackmap_options, &import.options, options, error);
+    if (status == SPK_OK) {
+        status = spk_elf_open(&elf, image, size, error);
+    }
     if (status != SPK_OK) {
         return status;
-    }
-    stackmap_import import = {.recorder = recorder, .archive = archive};
-    if (options) {
-        spk_copy_sized(&import.options, sizeof import.options, options);
     }
     import.options.struct_size = sizeof import.options;
     import.options.byte_order = elf.big_endian ? SPK_BIG_ENDIAN : SPK_LITTLE_ENDIAN;

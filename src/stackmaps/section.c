@@ -1,8 +1,8 @@
 /* Walks the tables, functions and records of the section. */
 #include "stackmaps/section.h"
 
+#include "abi/sized.h"
 #include "base/error.h"
-#include "base/memory.h"
 
 enum {
     LLVM_STACKMAP_VERSION = 3,
@@ -98,8 +98,9 @@ static spk_status read_llvm_table(const spk_llvm_section *section, size_t at, sp
 static spk_status take_stackmap_options(spk_llvm_section *section,
                                         const spk_stackmap_options *given, spk_error *error) {
     spk_stackmap_options *options = &section->options;
-    if (given) {
-        spk_copy_sized(options, sizeof *options, given);
+    spk_status status = SPK_TAKE_SIZED(spk_stackmap_options, options, given, error);
+    if (status != SPK_OK) {
+        return status;
     }
     if (options->pointer_size == 0) {
         options->pointer_size = sizeof(void *);

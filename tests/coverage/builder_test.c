@@ -154,6 +154,28 @@ Test(builder, what_llvm_cov_would_drop_or_misread_is_refused) {
     expect_refusal(SPK_ERROR_MISUSE, "no region in its view");
 }
 
+Test(builder, with_no_region_there_is_nothing_to_write) {
+    expect_refusal(SPK_ERROR_UNAVAILABLE, "no function has a region");
+    finish();
+    coverage = spk_coverage_create(NULL, NULL);
+    expect_refusal(SPK_ERROR_UNAVAILABLE, "no function has a region");
+}
+
+Test(builder, a_forgotten_size_or_a_null_writer_is_refused) {
+    spk_coverage_add_code(f, SPK_OWN_VIEW, on_line(1), a);
+    test_output output = {0};
+    spk_writer writer = test_writer(&output), unsized = writer;
+    unsized.struct_size = 0;
+    spk_error error = {0};
+    cr_assert_eq(spk_coverage_write(coverage, &writer, &unsized, NULL, &error), SPK_ERROR_MISUSE);
+    expect_error(&error, SPK_ERROR_MISUSE, "struct_size");
+    cr_assert_eq(spk_coverage_write(coverage, NULL, &writer, NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(output.writes, 0);
+    finish();
+    coverage = spk_coverage_create(&(spk_coverage_options){.version = 6}, NULL);
+    expect_refusal(SPK_ERROR_MISUSE, "struct_size");
+}
+
 Test(builder, an_unknown_version_is_refused) {
     finish();
     coverage = spk_coverage_create(

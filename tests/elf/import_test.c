@@ -4,6 +4,7 @@
 #include <criterion/criterion.h>
 #include <scopepack/stackmaps_elf.h>
 #include <stdlib.h>
+#include <string.h>
 
 static _Alignas(8) uint8_t image[16384];
 static size_t image_size;
@@ -45,4 +46,12 @@ Test(import, each_allocation_and_each_write_may_fail, .init = load_object) {
         cr_assert_eq(import_object(&(test_heap){0}, &(test_output){.fail_at = n}), SPK_ERROR_IO);
     }
     cr_log_info("failed each of %zu allocations and %zu writes", heap.allocations, output.writes);
+}
+
+Test(import, options_with_no_size_are_refused, .init = load_object) {
+    spk_stackmap_options options = {.kind = SPK_STACKMAP_PLAIN};
+    spk_error error;
+    cr_assert_eq(spk_stackmaps_import_elf(image, image_size, &options, NULL, NULL, NULL, &error),
+                 SPK_ERROR_MISUSE);
+    cr_assert(strstr(error.message, "struct_size"));
 }

@@ -376,3 +376,10 @@ Test(section, options_out_of_range_are_misuse) {
                      SPK_ERROR_MISUSE);
     }
 }
+
+Test(section, options_with_no_size_are_refused) {
+    spk_stackmaps maps;
+    options.struct_size = 0;
+    expect_failure(spk_stackmaps_open(&maps, section, 0, &options, &error), SPK_ERROR_MISUSE,
+                   "struct_size");
+}
