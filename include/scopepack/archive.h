@@ -30,7 +30,7 @@ enum {
 
 typedef struct spk_unit_info {
     size_t struct_size; /* set it also when the library fills in the rest */
-    uint32_t present;   /* SPK_HAS_ bits; a field that is absent reads as zero */
+    uint32_t present;   /* SPK_HAS_ bits. An absent field is zero, or else SPK_ERROR_MISUSE */
     spk_bytes name;
     const spk_method *methods; /* ids are distinct; the library gives them in rising order */
     size_t method_count;
@@ -40,7 +40,8 @@ typedef struct spk_unit_info {
     uint64_t unload_time;
 } spk_unit_info;
 
-/* Bisects `info->methods`, which must be in rising order. Null if the method has no name. */
+/* Bisects `info->methods`, which must be in rising order. Null if the method has no name, or `info`
+ * is null. */
 SPK_API const spk_method *spk_find_method(const spk_unit_info *info, uint32_t id);
 
 /* ---- Writing ---- */
@@ -49,13 +50,15 @@ SPK_API const spk_method *spk_find_method(const spk_unit_info *info, uint32_t id
  * every call fails; after any other failure the unit is left out and the writer may go on. */
 typedef struct spk_archive_writer spk_archive_writer;
 
-/* Copies `output`. Returns null when out of memory. */
+/* Copies `output`. Returns null when out of memory, and the functions below then give
+ * SPK_ERROR_MEMORY. If `output` is null or lacks its `struct_size`, writing is SPK_ERROR_MISUSE. */
 SPK_API spk_archive_writer *spk_archive_writer_create(const spk_writer *output,
                                                       const spk_allocator *allocator);
 SPK_API void spk_archive_writer_destroy(spk_archive_writer *writer); /* accepts null */
 
 /* Units are numbered from 0 as they are added. `info` may be null, and its methods may come in any
- * order. Nothing of `info` or `blob` is used after the call. */
+ * order. Bytes that spk_open refuses are refused with its status; the rest of a blob is checked
+ * only when it is read. Nothing of `info` or `blob` is used after the call. */
 SPK_API spk_status spk_archive_add(spk_archive_writer *writer, const spk_unit_info *info,
                                    spk_bytes blob, spk_error *error);
 
@@ -76,8 +79,8 @@ SPK_API spk_status spk_archive_finish(spk_archive_writer *writer, spk_error *err
  * unit on first use and remembers that, so only one thread may use it at a time. */
 typedef struct spk_archive spk_archive;
 
-/* Checks the header and the index. `data` must outlive the archive. On failure `*archive` is null.
- */
+/* Checks the header and the index. `data` must outlive the archive. On failure `*archive` is null,
+ * which the functions below take as an archive with no units. */
 SPK_API spk_status spk_archive_open(spk_archive **archive, const void *data, size_t size,
                                     const spk_allocator *allocator, spk_error *error);
 SPK_API void spk_archive_close(spk_archive *archive); /* accepts null */

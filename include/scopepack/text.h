@@ -24,9 +24,11 @@ SPK_API spk_status spk_text_read(spk_input *input, spk_recorder *recorder, spk_u
                                  void *context, const spk_allocator *allocator, spk_error *error);
 
 /* Each writes one line in canonical form, as it goes: its memory is that of the longest list. After
- * a failure the line is unfinished. `info` may be null. A site whose nodes the recorder would
- * refuse (see spk_verify) is SPK_ERROR_BAD_INPUT. Bytes of a name that are not UTF-8 become U+FFFD.
- */
+ * a failure the line is unfinished. `info` is as for spk_archive_add: it may be null, and its
+ * methods may come in any order. Bytes of a name that are not UTF-8 become U+FFFD.
+ *
+ * A site that does not exist is SPK_ERROR_UNAVAILABLE, and one whose nodes the recorder would
+ * refuse (see spk_verify) is SPK_ERROR_BAD_INPUT. A null writer is SPK_ERROR_MISUSE. */
 SPK_API spk_status spk_text_write_unit(const spk_unit *unit, const spk_unit_info *info,
                                        const spk_writer *writer, const spk_allocator *allocator,
                                        spk_error *error);

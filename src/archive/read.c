@@ -1,3 +1,4 @@
+#include "abi/sized.h"
 #include "archive/layout.h"
 #include "base/error.h"
 #include "base/memory.h"
@@ -118,12 +119,12 @@ void spk_archive_close(spk_archive *archive) {
 }
 
 size_t spk_archive_unit_count(const spk_archive *archive) {
-    return archive->unit_count;
+    return archive ? archive->unit_count : 0;
 }
 
 static spk_status no_such_unit(const spk_archive *archive, size_t number, spk_error *error) {
     return spk_fail(error, SPK_ERROR_UNAVAILABLE, "there is no unit %zu: the archive has %zu",
-                    number, archive->unit_count);
+                    number, spk_archive_unit_count(archive));
 }
 
 static spk_status unit_damaged(size_t number, const char *cause, spk_error *error) {
@@ -176,30 +177,36 @@ static spk_status read_names(spk_archive *archive, size_t number, spk_error *err
     return SPK_OK;
 }
 
+static uint64_t optional(const index_entry *entry, uint32_t field, le64 value) {
+    return from_le32(entry->present) & field ? from_le64(value) : 0;
+}
+
 spk_status spk_archive_info(spk_archive *archive, size_t number, spk_unit_info *info,
                             spk_error *error) {
-    if (info->struct_size < offsetof(spk_unit_info, name)) {
-        return spk_fail(error, SPK_ERROR_MISUSE, "the spk_unit_info has no struct_size");
+    spk_unit_info found;
+    spk_status status = SPK_TAKE_SIZED(spk_unit_info, &found, info, error);
+    if (status != SPK_OK) {
+        return status;
     }
-    if (number >= archive->unit_count) {
+    if (!archive || number >= archive->unit_count) {
         return no_such_unit(archive, number, error);
     }
     const unit_state *unit = &archive->units[number];
-    spk_status status = unit->names_read ? SPK_OK : read_names(archive, number, error);
+    status = unit->names_read ? SPK_OK : read_names(archive, number, error);
     if (status != SPK_OK) {
         return status;
     }
     const index_entry *entry = &archive->index[number];
-    spk_unit_info found = {
+    found = (spk_unit_info){
         .struct_size = info->struct_size,
         .present = from_le32(entry->present),
-        .name = unit->name,
+        .name = from_le32(entry->present) & SPK_HAS_NAME ? unit->name : (spk_bytes){0},
         .methods = unit->methods,
         .method_count = unit->method_count,
-        .native_size = from_le64(entry->native_size),
-        .code_address = from_le64(entry->code_address),
-        .load_time = from_le64(entry->load_time),
-        .unload_time = from_le64(entry->unload_time),
+        .native_size = optional(entry, SPK_HAS_NATIVE_SIZE, entry->native_size),
+        .code_address = optional(entry, SPK_HAS_CODE_ADDRESS, entry->code_address),
+        .load_time = optional(entry, SPK_HAS_LOAD_TIME, entry->load_time),
+        .unload_time = optional(entry, SPK_HAS_UNLOAD_TIME, entry->unload_time),
     };
     memcpy(info, &found, found.struct_size < sizeof found ? found.struct_size : sizeof found);
     return SPK_OK;
@@ -208,7 +215,7 @@ spk_status spk_archive_info(spk_archive *archive, size_t number, spk_unit_info *
 spk_status spk_archive_blob(spk_archive *archive, size_t number, spk_bytes *blob,
                             spk_error *error) {
     *blob = (spk_bytes){0};
-    if (number >= archive->unit_count) {
+    if (!archive || number >= archive->unit_count) {
         return no_such_unit(archive, number, error);
     }
     const index_entry *entry = &archive->index[number];

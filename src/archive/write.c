@@ -1,21 +1,20 @@
+#include "abi/sized.h"
 #include "archive/layout.h"
 #include "archive/methods.h"
 #include "base/error.h"
 #include "base/memory.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct spk_archive_writer {
     spk_allocator allocator;
     spk_writer output;
-    spk_status write_status;
+    spk_error failure; /* of the output; it latches */
     bool finished;
     uint64_t written;
     SPK_ARRAY(index_entry) index;
     /* For the unit being added. */
-    SPK_ARRAY(spk_method) methods;
+    spk_method_list methods;
     SPK_ARRAY(char) names;
     SPK_ARRAY(char) blob;
 };
@@ -26,8 +25,7 @@ spk_archive_writer *spk_archive_writer_create(const spk_writer *output,
     spk_archive_writer *writer = spk_allocate_zeroed(&chosen, 1, sizeof *writer);
     if (writer) {
         writer->allocator = chosen;
-        spk_copy_sized(&writer->output, sizeof writer->output, output);
-        writer->write_status = writer->output.write ? SPK_OK : SPK_ERROR_MISUSE;
+        spk_take_writer(&writer->output, output, &writer->failure);
     }
     return writer;
 }
@@ -53,11 +51,15 @@ static spk_status append(spk_archive_writer *writer, spk_bytes first, spk_bytes 
     archive_header header = {ARCHIVE_MAGIC, to_le32(ARCHIVE_VERSION), {{0}}};
     header.checksum = to_le32(checksum(0, &header, offsetof(archive_header, checksum)));
     spk_bytes parts[] = {{&header, writer->written == 0 ? sizeof header : 0}, first, second};
-    if (writer->write_status == SPK_OK) {
-        writer->write_status = writer->output.write(writer->output.context, parts, 3);
+    spk_error *failure = &writer->failure;
+    if (failure->status == SPK_OK) {
+        spk_status status = writer->output.write(writer->output.context, parts, 3);
+        if (status != SPK_OK) {
+            spk_fail(failure, status, "cannot write the archive");
+        }
     }
-    if (writer->write_status != SPK_OK) {
-        return spk_fail(error, writer->write_status, "cannot write the archive");
+    if (failure->status != SPK_OK) {
+        return spk_fail(error, failure->status, "%s", failure->message);
     }
     writer->written += (uint64_t)parts[0].size + first.size + second.size;
     return SPK_OK;
@@ -83,47 +85,44 @@ static spk_status add_name(spk_archive_writer *writer, uint32_t number, spk_byte
 
 static spk_status pack_names(spk_archive_writer *writer, const spk_unit_info *info,
                              spk_error *error) {
-    size_t count = info->method_count;
-    if (!SPK_RESERVE(&writer->allocator, writer->methods, count)) {
-        return spk_fail_memory(error);
-    }
-    spk_method *methods = writer->methods.items;
-    if (count > 0) {
-        memcpy(methods, info->methods, count * sizeof *methods);
-        qsort(methods, count, sizeof *methods, spk_compare_methods);
-    }
     writer->names.count = 0;
-    spk_bytes name = info->present & SPK_HAS_NAME ? info->name : (spk_bytes){0};
-    spk_status status = add_name(writer, (uint32_t)count, name, error);
-    for (size_t i = 0; i < count && status == SPK_OK; i++) {
-        status = i > 0 && methods[i].id == methods[i - 1].id
-                     ? spk_fail(error, SPK_ERROR_MISUSE, "method %" PRIu32 " is named twice",
-                                methods[i].id)
-                     : add_name(writer, methods[i].id, methods[i].name, error);
+    spk_status status = add_name(writer, (uint32_t)info->method_count, info->name, error);
+    for (size_t i = 0; i < info->method_count && status == SPK_OK; i++) {
+        status = add_name(writer, info->methods[i].id, info->methods[i].name, error);
     }
     return status;
 }
 
-static le64 optional(const spk_unit_info *info, uint32_t field, uint64_t value) {
-    return to_le64(info->present & field ? value : 0);
+static spk_status check_blob(spk_bytes blob, spk_error *error) {
+    if (blob.size > SPK_MAX_BLOB_SIZE) {
+        return spk_fail(error, SPK_ERROR_LIMIT, "a blob may have at most %u bytes",
+                        SPK_MAX_BLOB_SIZE);
+    }
+    spk_unit unit;
+    spk_status status = spk_open(&unit, blob.data, blob.size);
+    return status == SPK_OK
+               ? SPK_OK
+               : spk_fail(error, status, "the bytes are not a blob that this release can open");
 }
 
 spk_status spk_archive_add(spk_archive_writer *writer, const spk_unit_info *info, spk_bytes blob,
                            spk_error *error) {
-    spk_unit_info unit = {0};
-    if (info) {
-        spk_copy_sized(&unit, sizeof unit, info);
+    if (!writer) {
+        return spk_fail_memory(error);
     }
-    if (unit.present & ~(uint32_t)KNOWN_FIELDS) {
-        return spk_fail(error, SPK_ERROR_MISUSE, "`present` has a bit that names no field");
+    spk_unit_info unit;
+    spk_status status =
+        spk_take_unit_info(&unit, info, &writer->methods, &writer->allocator, error);
+    if (status == SPK_OK) {
+        status = check_blob(blob, error);
     }
-    if (blob.size > UINT32_MAX) {
-        return spk_fail(error, SPK_ERROR_LIMIT, "a blob is past the limit of 4 GiB");
+    if (status != SPK_OK) {
+        return status;
     }
     if (!SPK_RESERVE(&writer->allocator, writer->index, writer->index.count + 1)) {
         return spk_fail_memory(error);
     }
-    spk_status status = pack_names(writer, &unit, error);
+    status = pack_names(writer, &unit, error);
     spk_bytes names = {writer->names.items, writer->names.count};
     if (status == SPK_OK) {
         status = append(writer, names, blob, error);
@@ -136,10 +135,10 @@ spk_status spk_archive_add(spk_archive_writer *writer, const spk_unit_info *info
             .blob_size = to_le32((uint32_t)blob.size),
             .blob_checksum = to_le32(checksum(0, blob.data, blob.size)),
             .present = to_le32(unit.present),
-            .native_size = optional(&unit, SPK_HAS_NATIVE_SIZE, unit.native_size),
-            .code_address = optional(&unit, SPK_HAS_CODE_ADDRESS, unit.code_address),
-            .load_time = optional(&unit, SPK_HAS_LOAD_TIME, unit.load_time),
-            .unload_time = optional(&unit, SPK_HAS_UNLOAD_TIME, unit.unload_time),
+            .native_size = to_le64(unit.native_size),
+            .code_address = to_le64(unit.code_address),
+            .load_time = to_le64(unit.load_time),
+            .unload_time = to_le64(unit.unload_time),
         };
     }
     return status;
@@ -161,12 +160,16 @@ static spk_status finish_and_add(spk_archive_writer *writer, const spk_unit_info
 
 spk_status spk_archive_add_recorded(spk_archive_writer *writer, const spk_unit_info *info,
                                     spk_recorder *recorder, spk_error *error) {
-    spk_status status = finish_and_add(writer, info, recorder, error);
+    spk_status status =
+        writer ? finish_and_add(writer, info, recorder, error) : spk_fail_memory(error);
     spk_recorder_reset(recorder);
     return status;
 }
 
 spk_status spk_archive_set_unload_time(spk_archive_writer *writer, size_t number, uint64_t time) {
+    if (!writer) {
+        return SPK_ERROR_MEMORY;
+    }
     if (number >= writer->index.count || writer->finished) {
         return SPK_ERROR_MISUSE;
     }
@@ -177,6 +180,9 @@ spk_status spk_archive_set_unload_time(spk_archive_writer *writer, size_t number
 }
 
 spk_status spk_archive_finish(spk_archive_writer *writer, spk_error *error) {
+    if (!writer) {
+        return spk_fail_memory(error);
+    }
     size_t count = writer->index.count;
     spk_bytes index = {count > 0 ? (void *)writer->index.items : "", count * sizeof(index_entry)};
     archive_trailer trailer = {to_le64(count), ARCHIVE_END_MARK, {{0}}};

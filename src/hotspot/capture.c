@@ -1,11 +1,9 @@
 #include "hotspot/capture.h"
 
-#include "archive/methods.h"
 #include "base/error.h"
 #include "io/input.h"
 #include "text/fields.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool parse_vm(spk_hotspot_method *method, const spk_field *line) {
@@ -46,39 +44,14 @@ static bool parse_optional(spk_field field, uint32_t bit, uint32_t *present, uin
     return valid;
 }
 
-static bool parse_names(spk_hotspot_capture *capture, spk_field names, spk_unit_info *info) {
-    if (names.json && !json_is_object(names.json)) {
-        return spk_field_fail(&names, SPK_ERROR_BAD_INPUT, "expected an object");
-    }
-    if (!SPK_RESERVE(capture->allocator, capture->names, json_object_size(names.json) + 1)) {
-        return spk_fail_memory(names.error) == SPK_OK;
-    }
-    for (void *at = json_object_iter(names.json); at; at = json_object_iter_next(names.json, at)) {
-        spk_field name = spk_member(&names, json_object_iter_key(at));
-        spk_method *method = &capture->names.items[info->method_count++];
-        char spelled[16];
-        method->id = (uint32_t)strtoull(name.key, NULL, 10);
-        snprintf(spelled, sizeof spelled, "%lu", (unsigned long)method->id);
-        if (strcmp(name.key, spelled) != 0) {
-            return spk_field_fail(&names, SPK_ERROR_BAD_INPUT, "\"%.40s\" is not a method id",
-                                  name.key);
-        }
-        if (!spk_field_text(&name, &method->name)) {
-            return false;
-        }
-    }
-    qsort(capture->names.items, info->method_count, sizeof(spk_method), spk_compare_methods);
-    info->methods = capture->names.items;
-    return true;
-}
-
 static bool parse_info(spk_hotspot_capture *capture, const spk_field *line) {
     spk_unit_info *info = &capture->method.info;
     spk_field name = spk_member(line, "name");
     *info = (spk_unit_info){.struct_size = sizeof *info,
                             .present = SPK_HAS_NATIVE_SIZE | (name.json ? SPK_HAS_NAME : 0)};
     return spk_field_text(&name, &info->name) &&
-           parse_names(capture, spk_member(line, "methods"), info) &&
+           spk_field_methods(spk_member(line, "methods"), &capture->names, capture->allocator,
+                             info) &&
            parse_optional(spk_member(line, "code_address"), SPK_HAS_CODE_ADDRESS, &info->present,
                           &info->code_address) &&
            parse_optional(spk_member(line, "load_time"), SPK_HAS_LOAD_TIME, &info->present,

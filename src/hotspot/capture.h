@@ -2,6 +2,7 @@
 #ifndef SPK_HOTSPOT_CAPTURE_H
 #define SPK_HOTSPOT_CAPTURE_H
 
+#include "archive/methods.h"
 #include "base/memory.h"
 #include "hotspot/format.h"
 
@@ -31,7 +32,7 @@ typedef struct spk_hotspot_capture {
     json_t *json;
     spk_hotspot_method method;
     SPK_ARRAY(uint8_t) storage;
-    SPK_ARRAY(spk_method) names;
+    spk_method_list names;
 } spk_hotspot_capture;
 
 /* False at the end and on failure. */

@@ -1,13 +1,13 @@
 #include "io/printer.h"
 
+#include "abi/sized.h"
 #include "base/error.h"
-#include "base/memory.h"
 
 enum { NOT_UTF8 = -1 };
 
 void spk_printer_start(spk_printer *printer, const spk_writer *writer) {
-    spk_copy_sized(&printer->writer, sizeof printer->writer, writer);
-    printer->status = printer->writer.write ? SPK_OK : SPK_ERROR_MISUSE;
+    printer->refusal.status = SPK_OK;
+    printer->status = spk_take_writer(&printer->writer, writer, &printer->refusal);
     printer->used = 0;
 }
 
@@ -21,6 +21,9 @@ static void write_out(spk_printer *printer, const void *data, size_t size) {
 spk_status spk_printer_flush(spk_printer *printer, spk_error *error) {
     write_out(printer, printer->buffer, printer->used);
     printer->used = 0;
+    if (printer->refusal.status != SPK_OK) {
+        return spk_fail(error, printer->status, "%s", printer->refusal.message);
+    }
     if (printer->status != SPK_OK) {
         return spk_fail(error, printer->status, "cannot write the output");
     }

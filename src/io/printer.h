@@ -8,6 +8,7 @@
 typedef struct spk_printer {
     spk_writer writer;
     spk_status status;
+    spk_error refusal; /* of the writer itself, if it cannot be used */
     size_t used;
     char buffer[16384];
 } spk_printer;

@@ -205,3 +205,42 @@ bool spk_field_value(const spk_field *field, spk_value *value) {
     }
     return true;
 }
+
+/* Only one spelling is accepted, so that distinct keys are distinct ids. */
+static bool parse_method_id(const char *key, uint32_t *id) {
+    char spelled[16];
+    *id = (uint32_t)strtoull(key, NULL, 10);
+    snprintf(spelled, sizeof spelled, "%lu", (unsigned long)*id);
+    return strcmp(key, spelled) == 0;
+}
+
+bool spk_field_methods(spk_field methods, spk_method_list *list, const spk_allocator *allocator,
+                       spk_unit_info *info) {
+    if (methods.json && !json_is_object(methods.json)) {
+        return spk_field_fail(&methods, SPK_ERROR_BAD_INPUT, "expected an object");
+    }
+    info->method_count = json_object_size(methods.json);
+    if (info->method_count == 0) {
+        return true;
+    }
+    if (!SPK_RESERVE(allocator, *list, info->method_count)) {
+        spk_fail_memory(methods.error);
+        return false;
+    }
+    void *at = json_object_iter(methods.json);
+    for (size_t i = 0; i < info->method_count; i++, at = json_object_iter_next(methods.json, at)) {
+        spk_method *method = &list->items[i];
+        spk_field name = spk_member(&methods, json_object_iter_key(at));
+        if (!parse_method_id(name.key, &method->id)) {
+            return spk_field_fail(&methods, SPK_ERROR_BAD_INPUT,
+                                  "the key \"%.100s\" is not a method id from 0 to 4294967295",
+                                  name.key);
+        }
+        if (!spk_field_text(&name, &method->name)) {
+            return false;
+        }
+    }
+    qsort(list->items, info->method_count, sizeof(spk_method), spk_compare_methods);
+    info->methods = list->items;
+    return true;
+}

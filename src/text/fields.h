@@ -3,6 +3,7 @@
 #ifndef SPK_TEXT_FIELDS_H
 #define SPK_TEXT_FIELDS_H
 
+#include "archive/methods.h"
 #include "base/compiler.h"
 
 #include <jansson.h>
@@ -48,5 +49,10 @@ bool spk_field_code(const spk_field *field, const char *what, const char *const 
                     size_t count, int first_host, uint8_t *code);
 
 bool spk_field_value(const spk_field *field, spk_value *value);
+
+/* An object from ids to names, or an absent key. Sets `info`'s methods, which lie sorted in `list`.
+ */
+bool spk_field_methods(spk_field methods, spk_method_list *list, const spk_allocator *allocator,
+                       spk_unit_info *info);
 
 #endif

@@ -7,16 +7,21 @@
 #include "text/words.h"
 
 #include <scopepack/text.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct text_reader {
     spk_allocator allocator;
     spk_recorder *recorder;
-    SPK_ARRAY(spk_method) methods;
+    spk_method_list methods;
 } text_reader;
 
 typedef bool record_item(spk_recorder *recorder, const spk_field *item);
+
+/* The recorder may lead with "site N: ", which the field's path already says. */
+static const char *without_site_number(const char *message) {
+    int length = 0;
+    (void)sscanf(message, "site %*[0-9]: %n", &length);
+    return message + length;
+}
 
 static bool recorder_accepted(const spk_recorder *recorder, const spk_field *field) {
     const spk_error *latched = spk_recorder_error(recorder);
@@ -25,7 +30,7 @@ static bool recorder_accepted(const spk_recorder *recorder, const spk_field *fie
     }
     /* What would be a host's misuse of the API is the text's fault here. */
     spk_status status = latched->status == SPK_ERROR_MISUSE ? SPK_ERROR_BAD_INPUT : latched->status;
-    return spk_field_fail(field, status, "%s", latched->message);
+    return spk_field_fail(field, status, "%s", without_site_number(latched->message));
 }
 
 static bool record_list(spk_recorder *recorder, spk_field list, size_t limit, const char *what,
@@ -166,44 +171,6 @@ static bool record_site(spk_recorder *recorder, const spk_field *site) {
     return true;
 }
 
-/* Only one spelling is accepted, so that distinct keys are distinct ids. */
-static bool parse_method_id(const char *key, uint32_t *id) {
-    char spelled[16];
-    *id = (uint32_t)strtoull(key, NULL, 10);
-    snprintf(spelled, sizeof spelled, "%lu", (unsigned long)*id);
-    return strcmp(key, spelled) == 0;
-}
-
-static bool read_methods(text_reader *reader, spk_field methods, spk_unit_info *info) {
-    if (methods.json && !json_is_object(methods.json)) {
-        return spk_field_fail(&methods, SPK_ERROR_BAD_INPUT, "expected an object");
-    }
-    info->method_count = json_object_size(methods.json);
-    if (info->method_count == 0) {
-        return true;
-    }
-    if (!SPK_RESERVE(&reader->allocator, reader->methods, info->method_count)) {
-        spk_fail_memory(methods.error);
-        return false;
-    }
-    void *at = json_object_iter(methods.json);
-    for (size_t i = 0; i < info->method_count; i++, at = json_object_iter_next(methods.json, at)) {
-        spk_method *method = &reader->methods.items[i];
-        spk_field name = spk_member(&methods, json_object_iter_key(at));
-        if (!parse_method_id(name.key, &method->id)) {
-            return spk_field_fail(&methods, SPK_ERROR_BAD_INPUT,
-                                  "the key \"%.100s\" is not a method id from 0 to 4294967295",
-                                  name.key);
-        }
-        if (!spk_field_text(&name, &method->name)) {
-            return false;
-        }
-    }
-    qsort(reader->methods.items, info->method_count, sizeof(spk_method), spk_compare_methods);
-    info->methods = reader->methods.items;
-    return true;
-}
-
 static bool read_optional(spk_field field, uint32_t bit, uint32_t *present, uint64_t *number) {
     *present |= field.json ? bit : 0;
     return spk_field_bits(&field, 0, number);
@@ -213,7 +180,8 @@ static bool read_info(text_reader *reader, const spk_field *unit, spk_unit_info 
     spk_field name = spk_member(unit, "name");
     *info = (spk_unit_info){.struct_size = sizeof *info, .present = name.json ? SPK_HAS_NAME : 0};
     return spk_field_text(&name, &info->name) &&
-           read_methods(reader, spk_member(unit, "methods"), info) &&
+           spk_field_methods(spk_member(unit, "methods"), &reader->methods, &reader->allocator,
+                             info) &&
            read_optional(spk_member(unit, "native_size"), SPK_HAS_NATIVE_SIZE, &info->present,
                          &info->native_size) &&
            read_optional(spk_member(unit, "code_address"), SPK_HAS_CODE_ADDRESS, &info->present,

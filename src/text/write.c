@@ -1,4 +1,6 @@
 /* From a blob to the canonical text form. It prints as it decodes, and builds no tree. */
+#include "archive/methods.h"
+#include "base/error.h"
 #include "io/printer.h"
 #include "text/decoder.h"
 #include "text/words.h"
@@ -283,18 +285,27 @@ static spk_status finish_line(text_writer *writer, spk_error *error) {
 spk_status spk_text_write_unit(const spk_unit *unit, const spk_unit_info *info,
                                const spk_writer *writer, const spk_allocator *allocator,
                                spk_error *error) {
-    spk_unit_info ours = {0};
-    if (info) {
-        spk_copy_sized(&ours, sizeof ours, info);
+    spk_allocator heap = spk_allocator_or_libc(allocator);
+    spk_method_list methods = {0};
+    spk_unit_info ours;
+    spk_status status = spk_take_unit_info(&ours, info, &methods, &heap, error);
+    if (status == SPK_OK) {
+        text_writer text;
+        start_line(&text, unit, writer, allocator);
+        put_unit(&text, &ours);
+        status = finish_line(&text, error);
     }
-    text_writer text;
-    start_line(&text, unit, writer, allocator);
-    put_unit(&text, &ours);
-    return finish_line(&text, error);
+    SPK_RELEASE_ARRAY(&heap, methods);
+    return status;
 }
 
 spk_status spk_text_write_site(const spk_unit *unit, uint32_t site, const spk_writer *writer,
                                const spk_allocator *allocator, spk_error *error) {
+    if (site >= spk_site_count(unit)) {
+        return spk_fail(error, SPK_ERROR_UNAVAILABLE,
+                        "there is no site %" PRIu32 ": the unit has %" PRIu32, site,
+                        spk_site_count(unit));
+    }
     text_writer text;
     start_line(&text, unit, writer, allocator);
     put_site(&text, site);

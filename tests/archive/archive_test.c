@@ -17,7 +17,6 @@ static const spk_unit_info full_info = {
     .method_count = 3,
     .code_address = UINT64_MAX,
     .load_time = 5,
-    .unload_time = 99, /* not present, so not kept */
 };
 
 /* Unit i has a site at pc i. The even ones have names, and unit 1 is given an unload time. */
@@ -89,15 +88,20 @@ Test(archive, gives_back_names_numbers_and_blobs) {
     free(file.data);
 }
 
-Test(archive, fills_no_more_of_an_older_callers_struct_than_it_has) {
+Test(archive, takes_a_later_releases_info_but_none_that_is_too_small) {
     test_output file = sample();
     spk_archive *archive;
     cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
-    spk_unit_info info = {.struct_size = offsetof(spk_unit_info, load_time), .load_time = 1234};
-    cr_assert_eq(spk_archive_info(archive, 0, &info, NULL), SPK_OK);
-    cr_assert(info.code_address == UINT64_MAX && info.load_time == 1234);
-    info.struct_size = 0;
-    cr_assert_eq(spk_archive_info(archive, 0, &info, NULL), SPK_ERROR_MISUSE);
+    struct {
+        spk_unit_info info;
+        uint64_t later;
+    } grown = {.info.struct_size = sizeof grown};
+    cr_assert_eq(spk_archive_info(archive, 0, &grown.info, NULL), SPK_OK);
+    cr_assert(grown.info.load_time == 5 && grown.info.struct_size == sizeof grown);
+    spk_unit_info info = {.struct_size = offsetof(spk_unit_info, unload_time)};
+    spk_error error;
+    cr_assert_eq(spk_archive_info(archive, 0, &info, &error), SPK_ERROR_MISUSE);
+    cr_assert(strstr(error.message, "struct_size"));
     spk_archive_close(archive);
     free(file.data);
 }
@@ -138,15 +142,82 @@ Test(archive, tells_a_later_version_from_damage) {
     free(file.data);
 }
 
-Test(archive, verifies_a_blob_whose_checksum_is_right) {
+static spk_bytes small_blob(uint8_t *room, size_t capacity) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    spk_begin_site(recorder, 8, 0);
+    spk_begin_frame(recorder, 1, 2, 0);
+    spk_add_value(recorder, spk_stack(SPK_REF, 16));
+    spk_end_site(recorder);
+    size_t size;
+    cr_assert_eq(spk_finish(recorder, &size), SPK_OK);
+    cr_assert_eq(spk_copy_blob(recorder, room, capacity), SPK_OK);
+    spk_recorder_destroy(recorder);
+    return (spk_bytes){room, size};
+}
+
+Test(archive, refuses_what_does_not_open_and_verifies_the_rest_on_reading) {
+    uint8_t bytes[256];
+    spk_bytes blob = small_blob(bytes, sizeof bytes);
+    size_t refused = 0, caught_later = 0;
+    for (size_t bit = 0; bit < blob.size * 8; bit++) {
+        bytes[bit / 8] ^= 1U << bit % 8;
+        test_output file = {0};
+        spk_writer sink = test_writer(&file);
+        spk_archive_writer *writer = spk_archive_writer_create(&sink, NULL);
+        spk_unit unit;
+        spk_status opened = spk_open(&unit, blob.data, blob.size);
+        spk_status read = opened == SPK_OK ? spk_verify(blob.data, blob.size, NULL, NULL) : SPK_OK;
+        cr_assert_eq(spk_archive_add(writer, NULL, blob, NULL), opened);
+        cr_assert_eq(spk_archive_finish(writer, NULL), SPK_OK);
+        cr_assert_eq(read_all(file.data, file.size, NULL), read);
+        refused += opened != SPK_OK;
+        caught_later += read != SPK_OK;
+        spk_archive_writer_destroy(writer);
+        free(file.data);
+        bytes[bit / 8] ^= 1U << bit % 8;
+    }
+    cr_assert(refused > 0 && caught_later > 0);
+}
+
+static void expect_misuse(const spk_writer *sink, const spk_unit_info *info, const char *text) {
+    uint8_t bytes[256];
+    spk_archive_writer *writer = spk_archive_writer_create(sink, NULL);
+    spk_error error;
+    cr_assert_eq(spk_archive_add(writer, info, small_blob(bytes, sizeof bytes), &error),
+                 SPK_ERROR_MISUSE);
+    cr_assert(strstr(error.message, text), "%s", error.message);
+    spk_archive_writer_destroy(writer);
+}
+
+Test(archive, refuses_an_info_or_a_writer_that_would_lose_something) {
     test_output file = {0};
     spk_writer sink = test_writer(&file);
-    spk_archive_writer *writer = spk_archive_writer_create(&sink, NULL);
-    cr_assert_eq(spk_archive_add(writer, NULL, (spk_bytes){"no blob", 7}, NULL), SPK_OK);
-    cr_assert_eq(spk_archive_finish(writer, NULL), SPK_OK);
-    cr_assert_neq(read_all(file.data, file.size, NULL), SPK_OK);
-    spk_archive_writer_destroy(writer);
-    free(file.data);
+    const size_t size = sizeof(spk_unit_info);
+    expect_misuse(&sink, &(spk_unit_info){.methods = methods, .method_count = 3}, "struct_size");
+    expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .name = {"a", 1}}, "`name` is set");
+    expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .native_size = 1}, "`native_size`");
+    expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .code_address = 1},
+                  "`code_address`");
+    expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .load_time = 1}, "`load_time`");
+    expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .unload_time = 1}, "`unload_time`");
+    expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .present = 32}, "names no field");
+    expect_misuse(NULL, NULL, "writer is null");
+    sink.struct_size = 0;
+    expect_misuse(&sink, NULL, "sizeof(spk_writer)");
+    cr_assert_eq(file.writes, 0);
+}
+
+Test(archive, a_null_object_is_out_of_memory_or_empty) {
+    spk_bytes blob = {0};
+    spk_unit_info info = {.struct_size = sizeof info};
+    cr_assert_eq(spk_archive_add(NULL, NULL, blob, NULL), SPK_ERROR_MEMORY);
+    cr_assert_eq(spk_archive_add_recorded(NULL, NULL, NULL, NULL), SPK_ERROR_MEMORY);
+    cr_assert_eq(spk_archive_set_unload_time(NULL, 0, 1), SPK_ERROR_MEMORY);
+    cr_assert_eq(spk_archive_finish(NULL, NULL), SPK_ERROR_MEMORY);
+    cr_assert_eq(spk_archive_unit_count(NULL), 0);
+    cr_assert_eq(spk_archive_info(NULL, 0, &info, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_archive_blob(NULL, 0, &blob, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_null(spk_find_method(NULL, 0));
 }
 
 Test(archive, leaves_out_a_refused_unit_and_goes_on) {

@@ -155,6 +155,51 @@ Test(text, each_fault_is_refused_by_its_place_and_cause) {
     }
 }
 
+Test(text, an_error_names_its_site_once) {
+    rewriting job = {0};
+    cr_assert_eq(rewrite(&job, VALUE("['node',3]")), SPK_ERROR_BAD_INPUT);
+    cr_assert(strstr(job.error.message, "sites[0]") && !strstr(job.error.message, "site 0"), "%s",
+              job.error.message);
+}
+
+static spk_unit empty_unit(void) {
+    static uint8_t blob[64];
+    size_t size;
+    spk_unit unit;
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    cr_assert_eq(spk_finish(recorder, &size), SPK_OK);
+    cr_assert_eq(spk_copy_blob(recorder, blob, sizeof blob), SPK_OK);
+    cr_assert_eq(spk_open(&unit, blob, size), SPK_OK);
+    spk_recorder_destroy(recorder);
+    return unit;
+}
+
+Test(text, methods_may_come_in_any_order_but_not_twice) {
+    spk_unit unit = empty_unit();
+    test_output output = {0};
+    spk_writer writer = test_writer(&output);
+    const spk_method methods[] = {{10, {"a", 1}}, {2, {"b", 1}}, {10, {"c", 1}}};
+    spk_unit_info info = {.struct_size = sizeof info, .methods = methods, .method_count = 3};
+    cr_assert_eq(spk_text_write_unit(&unit, &info, &writer, NULL, NULL), SPK_ERROR_MISUSE);
+    info.method_count = 2;
+    cr_assert_eq(spk_text_write_unit(&unit, &info, &writer, NULL, NULL), SPK_OK);
+    cr_assert_str_eq(output.data, "{\"methods\":{\"2\":\"b\",\"10\":\"a\"},\"sites\":[]}\n");
+    free(output.data);
+}
+
+Test(text, a_missing_site_writer_or_size_writes_nothing) {
+    spk_unit unit = empty_unit();
+    test_output output = {0};
+    spk_writer writer = test_writer(&output);
+    spk_error error;
+    cr_assert_eq(spk_text_write_site(&unit, 0, &writer, NULL, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_text_write_unit(&unit, NULL, NULL, NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_text_write_unit(&unit, &(spk_unit_info){0}, &writer, NULL, &error),
+                 SPK_ERROR_MISUSE);
+    cr_assert(strstr(error.message, "struct_size"));
+    cr_assert_eq(output.writes, 0);
+}
+
 Test(text, survives_each_failed_allocation) {
     size_t n = 1;
     for (;; n++) {
