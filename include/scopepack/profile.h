@@ -8,8 +8,11 @@
  * Counts stop at UINT64_MAX. The call that gets there does all of its work, and returns
  * SPK_ERROR_LIMIT. A call that returns any other error has changed no count, unless it says so.
  *
- * A read into `out` returns how many entries there are. It fills `out` only if they all fit. With
- * a capacity of 0, `out` may be null. Other pointers may be null only where that is said. */
+ * A read into `out` returns how many entries there are, and fills as many as `capacity` allows:
+ * the first ones, in its stated order. With a capacity of 0, `out` may be null.
+ *
+ * A null profile is one that could not be created: a call gives SPK_ERROR_MEMORY, or finds nothing.
+ * A null writer is SPK_ERROR_MISUSE. Other pointers may be null only where that is said. */
 #ifndef SCOPEPACK_PROFILE_H
 #define SCOPEPACK_PROFILE_H
 
@@ -87,11 +90,14 @@ typedef struct spk_profile_host {
     uint32_t reserved;
 } spk_profile_host;
 
-/* Adds `count` samples at the innermost line of the site nearest to `pc`, and to the total of each
- * frame. Functions go by name, so all compiled versions of a method sum into one. `host` may be
- * null. SPK_ERROR_UNAVAILABLE if there is no site on that side of `pc`, or it has no frames. */
+/* Adds `count` samples at the innermost line of the nearest site that has frames, and to the total
+ * of each frame. Of several such sites at one pc it takes the first. Functions go by name, so all
+ * compiled versions of a method sum into one. `host` may be null.
+ *
+ * SPK_ERROR_UNAVAILABLE if none of the 4,096 nearest sites on that side of `pc` has frames. */
 SPK_API spk_status spk_profile_add_sample(spk_profile *profile, const spk_unit *unit, uint32_t pc,
-                                          uint64_t count, const spk_profile_host *host);
+                                          uint64_t count, const spk_profile_host *host,
+                                          spk_error *error);
 
 /* ---- Files ---- */
 
@@ -106,7 +112,9 @@ typedef enum spk_profile_format {
     SPK_PROFILE_FOLDED = 2 /* "outer;inner count" lines, for flame graphs */
 } spk_profile_format;
 
-/* A name that text cannot carry is SPK_ERROR_UNSUPPORTED, before anything is written. */
+/* A name that text cannot carry is SPK_ERROR_UNSUPPORTED, before anything is written. A GUID whose
+ * name is unknown is the exception: text shows its number, as LLVM does, and cannot be read back.
+ */
 SPK_API spk_status spk_profile_write(const spk_profile *profile, spk_profile_format format,
                                      const spk_writer *writer, spk_error *error);
 
@@ -146,7 +154,7 @@ typedef struct spk_check_result {
 /* Reports the most called first. Contradictions are a result, not an error. `options` may be null.
  */
 SPK_API spk_status spk_profile_check(const spk_profile *profile, const spk_check_options *options,
-                                     spk_check_result *result);
+                                     spk_check_result *result, spk_error *error);
 
 /* ---- One function: what it is ---- */
 
@@ -246,7 +254,7 @@ SPK_API void spk_samples_visit_hot(const spk_samples *samples, uint64_t threshol
 
 /* The inline tree for people, hottest callee first, with each total as a share of `whole`. */
 SPK_API spk_status spk_samples_print(const spk_samples *samples, uint64_t whole, bool with_lines,
-                                     const spk_writer *writer);
+                                     const spk_writer *writer, spk_error *error);
 
 /* ---- Names and lines ---- */
 

@@ -55,9 +55,9 @@ static int read_options(const cli_arguments *arguments, spk_check_options *optio
 static int check(const cli_arguments *arguments, const spk_profile *profile,
                  const spk_check_options *options) {
     spk_check_result result;
-    spk_status status = spk_profile_check(profile, options, &result);
-    if (status != SPK_OK) {
-        return cli_fail(NULL, "%s", spk_status_text(status));
+    spk_error error;
+    if (spk_profile_check(profile, options, &result, &error) != SPK_OK) {
+        return cli_report(NULL, &error);
     }
     printf("judged %" PRIu64 " of %" PRIu64 " callees; contradictions: %" PRIu64 "\n",
            result.judged, result.callees, result.contradictions);

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "io/input.h"
+#include "profile/model.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -125,5 +126,13 @@ static spk_status write_profile(void *context, const spk_writer *writer, spk_err
 int cli_save_profile(const cli_arguments *arguments, const spk_profile *profile,
                      spk_profile_format format) {
     saving save = {profile, format};
-    return cli_write_output(cli_value(arguments, "output"), NULL, write_profile, &save);
+    int status = cli_write_output(cli_value(arguments, "output"), NULL, write_profile, &save);
+    size_t unnamed = spk_count_bare_guids(&profile->names);
+    if (status == CLI_DONE && format == SPK_PROFILE_TEXT && unnamed > 0) {
+        cli_warn(NULL, 0,
+                 "%zu of the names are known only by their MD5, which text shows as a number that "
+                 "no reader takes back; give --names FILE, or use --format extbinary",
+                 unnamed);
+    }
+    return status;
 }

@@ -45,7 +45,7 @@ static int show(const cli_arguments *arguments, listing *list, uint64_t top) {
     spk_writer writer = spk_file_writer(stdout);
     for (size_t i = 0; i < list->count && i < top; i++) {
         spk_status status = spk_samples_print(list->functions[i], list->whole,
-                                              cli_flag(arguments, "lines"), &writer);
+                                              cli_flag(arguments, "lines"), &writer, NULL);
         if (status != SPK_OK) {
             return cli_fail("standard output", "%s", spk_status_text(status));
         }

@@ -158,7 +158,7 @@ static spk_status attribute_sample(void *context, spk_perf_sample sample, spk_er
     }
     spk_profile_host host = {sizeof host, &opened, describe, attribution->match, 0};
     uint32_t pc = (uint32_t)(sample.address - range->start);
-    status = spk_profile_add_sample(attribution->profile, &opened.unit, pc, 1, &host);
+    status = spk_profile_add_sample(attribution->profile, &opened.unit, pc, 1, &host, NULL);
     if (status == SPK_ERROR_UNAVAILABLE) {
         status = add_to_total_alone(&opened, range->unit);
     }

@@ -1,4 +1,5 @@
 /* Finds functions whose head count falls far short of the calls that name them. */
+#include "abi/sized.h"
 #include "profile/model.h"
 
 #include <stdlib.h>
@@ -145,11 +146,15 @@ static bool report(checker *check) {
 }
 
 spk_status spk_profile_check(const spk_profile *profile, const spk_check_options *options,
-                             spk_check_result *result) {
+                             spk_check_result *result, spk_error *error) {
     *result = (spk_check_result){0};
+    if (!profile) {
+        return spk_fail_memory(error);
+    }
     checker check = {.profile = profile};
-    if (options) {
-        spk_copy_sized(&check.options, sizeof check.options, options);
+    spk_status status = SPK_TAKE_SIZED(spk_check_options, &check.options, options, error);
+    if (status != SPK_OK) {
+        return status;
     }
     if (check.options.factor == 0) {
         check.options.factor = DEFAULT_FACTOR;
@@ -158,14 +163,14 @@ spk_status spk_profile_check(const spk_profile *profile, const spk_check_options
         check.options.min_difference = DEFAULT_MIN_DIFFERENCE;
     }
     if (!(check.options.factor >= 1)) {
-        return SPK_ERROR_MISUSE;
+        return spk_fail(error, SPK_ERROR_MISUSE, "`factor` must be at least 1");
     }
 
     const spk_allocator *allocator = spk_allocator_of(profile);
     size_t tally_count = profile->names.all.count + 1;
     check.tallies = spk_allocate_zeroed(allocator, tally_count, sizeof *check.tallies);
     if (!check.tallies) {
-        return SPK_ERROR_MEMORY;
+        return spk_fail_memory(error);
     }
     count_heads(&check);
     visit_calls(&check, count_call);
@@ -173,5 +178,5 @@ spk_status spk_profile_check(const spk_profile *profile, const spk_check_options
     spk_release(allocator, check.tallies, tally_count, sizeof *check.tallies);
     SPK_RELEASE_ARRAY(allocator, check.contradicted);
     SPK_RELEASE_ARRAY(allocator, check.callers);
-    return done ? SPK_OK : SPK_ERROR_MEMORY;
+    return done ? SPK_OK : spk_fail_memory(error);
 }

@@ -35,6 +35,9 @@ static spk_status write_format(const spk_profile *profile, spk_profile_format fo
 
 spk_status spk_profile_write(const spk_profile *profile, spk_profile_format format,
                              const spk_writer *writer, spk_error *error) {
+    if (!profile) {
+        return spk_fail_memory(error);
+    }
     spk_printer out;
     spk_printer_start(&out, writer);
     spk_status status = write_format(profile, format, &out, error);

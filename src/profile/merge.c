@@ -149,6 +149,9 @@ static bool merge_symbols(spk_profile *into, const spk_profile *from) {
 
 spk_status spk_profile_merge(spk_profile *into, const spk_profile *from, uint64_t weight,
                              spk_error *error) {
+    if (!into || !from) {
+        return spk_fail_memory(error);
+    }
     if (into->functions.count > 0 && from->functions.count > 0 &&
         spk_has_contexts(into) != spk_has_contexts(from)) {
         return spk_fail(error, SPK_ERROR_BAD_INPUT,

@@ -185,6 +185,15 @@ void spk_names_release(spk_name_table *table) {
     spk_arena_release(&table->arena);
 }
 
+size_t spk_count_bare_guids(const spk_name_table *table) {
+    size_t count = 0;
+    for (size_t i = 0; table->has_guids && i < table->all.count; i++) {
+        const spk_name *name = table->all.items[i];
+        count += name->same_as == name && spk_is_bare_guid(name);
+    }
+    return count;
+}
+
 uint64_t spk_name_guid(const spk_name *name) {
     return name->guid ? name->guid : spk_md5_u64(name->text, name->size);
 }

@@ -47,9 +47,11 @@ static inline void spk_prefetch_name(const spk_name *name) {
     if (name) {
         __builtin_prefetch(name);
         __builtin_prefetch(name->key + 24); /* most names end about here */
-        ;
     }
 }
+
+/* How many GUIDs still lack their name. */
+size_t spk_count_bare_guids(const spk_name_table *table);
 
 uint64_t spk_name_guid(const spk_name *name);
 

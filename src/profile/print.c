@@ -1,4 +1,5 @@
 /* An inline tree, for people. */
+#include "base/error.h"
 #include "profile/formats.h"
 
 #include <inttypes.h>
@@ -105,7 +106,7 @@ static bool push_callees(tree_printer *tree, pending_row row) {
 }
 
 spk_status spk_samples_print(const spk_samples *samples, uint64_t whole, bool with_lines,
-                             const spk_writer *writer) {
+                             const spk_writer *writer, spk_error *error) {
     tree_printer tree = {
         .allocator = spk_allocator_of(samples->profile), .whole = whole, .with_lines = with_lines};
     spk_printer_start(&tree.out, writer);
@@ -117,5 +118,5 @@ spk_status spk_samples_print(const spk_samples *samples, uint64_t whole, bool wi
     }
     SPK_RELEASE_ARRAY(tree.allocator, tree.pending);
     SPK_RELEASE_ARRAY(tree.allocator, tree.targets);
-    return had_memory ? spk_printer_flush(&tree.out, NULL) : SPK_ERROR_MEMORY;
+    return had_memory ? spk_printer_flush(&tree.out, error) : spk_fail_memory(error);
 }

@@ -1,7 +1,7 @@
 /* The profile, and its top-level functions. */
 #include "profile/model.h"
+#include "profile/ranking.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 spk_profile *spk_profile_create(const spk_allocator *allocator) {
@@ -40,7 +40,7 @@ spk_status spk_intern_argument(spk_profile *profile, const char *text, spk_name 
 
 spk_status spk_profile_add_name(spk_profile *profile, const char *name) {
     spk_name *interned;
-    return spk_intern_argument(profile, name, &interned);
+    return profile ? spk_intern_argument(profile, name, &interned) : SPK_ERROR_MEMORY;
 }
 
 /* ---- Functions ---- */
@@ -64,6 +64,9 @@ spk_samples *spk_function_named(spk_profile *profile, spk_name *name) {
 spk_status spk_profile_add_function(spk_profile *profile, const char *name,
                                     spk_samples **function) {
     *function = NULL;
+    if (!profile) {
+        return SPK_ERROR_MEMORY;
+    }
     spk_name *interned = NULL;
     spk_status status = spk_has_contexts(profile) ? SPK_ERROR_MISUSE
                                                   : spk_intern_argument(profile, name, &interned);
@@ -75,7 +78,7 @@ spk_status spk_profile_add_function(spk_profile *profile, const char *name,
 }
 
 spk_samples *spk_profile_find(const spk_profile *profile, const char *name) {
-    const spk_name *interned = spk_find_name(&profile->names, name);
+    const spk_name *interned = profile ? spk_find_name(&profile->names, name) : NULL;
     return interned ? interned->function : NULL;
 }
 
@@ -118,6 +121,9 @@ static bool push_call_site(spk_profile *profile, spk_call_site site) {
 spk_status spk_profile_add_context(spk_profile *profile, const spk_call_site *callers,
                                    size_t caller_count, const char *name, spk_samples **function) {
     *function = NULL;
+    if (!profile) {
+        return SPK_ERROR_MEMORY;
+    }
     bool valid = name && *name && (profile->functions.count == 0 || spk_has_contexts(profile));
     for (size_t i = 0; valid && i < caller_count; i++) {
         valid =
@@ -143,7 +149,7 @@ size_t spk_samples_context(const spk_samples *samples, spk_call_site *out, size_
     size_t count;
     const spk_context_frame *frames = spk_context_frames(samples->context, &count);
     size_t caller_count = count - 1;
-    for (size_t i = 0; caller_count <= capacity && i < caller_count; i++) {
+    for (size_t i = 0; i < caller_count && i < capacity; i++) {
         out[i] = (spk_call_site){frames[i].name->text, frames[i].location};
     }
     return caller_count;
@@ -241,12 +247,11 @@ int spk_order_functions_by_total(const void *a, const void *b) {
 }
 
 size_t spk_profile_functions(const spk_profile *profile, spk_samples **out, size_t capacity) {
-    size_t count = profile->functions.count;
-    if (count > 0 && count <= capacity) {
-        memcpy(out, profile->functions.items, count * sizeof *out);
-        qsort(out, count, sizeof *out, spk_order_functions_by_total);
+    spk_ranking ranking = {out, capacity, sizeof *out, spk_order_functions_by_total, 0};
+    for (size_t i = 0; profile && i < profile->functions.count; i++) {
+        spk_offer(&ranking, &profile->functions.items[i]);
     }
-    return count;
+    return spk_finish_ranking(&ranking);
 }
 
 bool spk_list_functions(const spk_profile *profile, spk_samples_list *list) {

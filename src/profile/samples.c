@@ -1,5 +1,6 @@
 /* The counts and the inlined callees of one function. */
 #include "profile/model.h"
+#include "profile/ranking.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -107,14 +108,11 @@ bool spk_samples_find_body(const spk_samples *samples, spk_location location, ui
 
 size_t spk_samples_bodies(const spk_samples *samples, spk_body *out, size_t capacity) {
     size_t count = 0;
-    const spk_entry *first = spk_first_entry(samples->lines);
-    for (const spk_entry *line = first; line; line = line->next) {
-        count += !line->name;
-    }
-    for (const spk_entry *line = first; count <= capacity && line; line = line->next) {
-        if (!line->name) {
-            *out++ = (spk_body){line->location, line->count};
+    for (const spk_entry *line = spk_first_entry(samples->lines); line; line = line->next) {
+        if (!line->name && count < capacity) {
+            out[count] = (spk_body){line->location, line->count};
         }
+        count += !line->name;
     }
     return count;
 }
@@ -132,18 +130,11 @@ size_t spk_samples_targets(const spk_samples *samples, spk_location location, sp
                            size_t capacity) {
     const spk_entry *body = spk_find_entry(samples->lines, location, NULL);
     const spk_entry *first = body ? spk_next_target(body) : NULL;
-    size_t count = 0;
+    spk_ranking ranking = {out, capacity, sizeof *out, order_targets, 0};
     for (const spk_entry *target = first; target; target = spk_next_target(target)) {
-        count++;
+        spk_offer(&ranking, &(spk_target){target->name->text, target->count});
     }
-    if (count > 0 && count <= capacity) {
-        spk_target *end = out;
-        for (const spk_entry *target = first; target; target = spk_next_target(target)) {
-            *end++ = (spk_target){target->name->text, target->count};
-        }
-        qsort(out, count, sizeof *out, order_targets);
-    }
-    return count;
+    return spk_finish_ranking(&ranking);
 }
 
 static int order_entries_by_count(const void *a, const void *b) {
@@ -230,11 +221,10 @@ size_t spk_samples_callees(const spk_samples *samples, const spk_location *locat
                                 : spk_first_entry(samples->callees);
     size_t count = 0;
     for (spk_entry *callee = first; callee; callee = next_callee(callee, location)) {
+        if (count < capacity) {
+            out[count] = spk_samples_of(callee);
+        }
         count++;
-    }
-    for (spk_entry *callee = first; count <= capacity && callee;
-         callee = next_callee(callee, location)) {
-        *out++ = spk_samples_of(callee);
     }
     return count;
 }

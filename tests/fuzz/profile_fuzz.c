@@ -48,11 +48,11 @@ static void exercise(spk_profile *profile, spk_buffer *out) {
     size_t count = spk_profile_functions(profile, functions, 8);
     for (size_t i = 0; count <= 8 && i < count; i++) {
         spk_writer writer = spk_buffer_writer(out);
-        spk_samples_print(functions[i], spk_samples_entry_count(functions[i]), true, &writer);
+        spk_samples_print(functions[i], spk_samples_entry_count(functions[i]), true, &writer, NULL);
     }
     spk_check_options options = {.struct_size = sizeof options, .report = require_callers};
     spk_check_result result;
-    require(spk_profile_check(profile, &options, &result) == SPK_OK);
+    require(spk_profile_check(profile, &options, &result, NULL) == SPK_OK);
 
     spk_profile *sum = read_profile("main:1:1\n 1: 1 Tax.rate:1\n", 26);
     spk_profile_merge(sum, profile, 3, NULL);

@@ -2,7 +2,18 @@
 
 #include <scopepack/recorder.h>
 
-static uint8_t blobs[2][512];
+static uint8_t blobs[2][65536];
+
+/* Destroys the recorder. */
+static spk_unit finish_unit(spk_recorder *recorder, uint8_t *blob) {
+    size_t size;
+    spk_unit unit;
+    cr_assert_eq(spk_finish(recorder, &size), SPK_OK);
+    cr_assert_eq(spk_copy_blob(recorder, blob, sizeof *blobs), SPK_OK);
+    cr_assert_eq(spk_open(&unit, blob, size), SPK_OK);
+    spk_recorder_destroy(recorder);
+    return unit;
+}
 
 /* Method 1 at pcs 10 and 30, method 2 inlined in it at pc 20, and no frames at pc 40. */
 static spk_unit compile(uint8_t *blob, int32_t inner_position) {
@@ -17,28 +28,23 @@ static spk_unit compile(uint8_t *blob, int32_t inner_position) {
         }
         spk_end_site(recorder);
     }
-    size_t size;
-    spk_unit unit;
-    cr_assert_eq(spk_finish(recorder, &size), SPK_OK);
-    cr_assert_eq(spk_copy_blob(recorder, blob, sizeof *blobs), SPK_OK);
-    cr_assert_eq(spk_open(&unit, blob, size), SPK_OK);
-    spk_recorder_destroy(recorder);
-    return unit;
+    return finish_unit(recorder, blob);
 }
 
 Test(add_sample, versions_sum_under_the_inline_chain_with_positions_clamped) {
     spk_unit first = compile(blobs[0], 4);
     spk_unit second = compile(blobs[1], 70000);
     spk_profile *profile = spk_profile_create(NULL);
-    cr_assert_eq(spk_profile_add_sample(profile, &first, 0, 1, NULL), SPK_OK);
-    cr_assert_eq(spk_profile_add_sample(profile, &second, 10, 2, NULL), SPK_OK);
-    cr_assert_eq(spk_profile_add_sample(profile, &first, 11, 10, NULL), SPK_OK);
-    cr_assert_eq(spk_profile_add_sample(profile, &second, 20, 100, NULL), SPK_OK);
-    cr_assert_eq(spk_profile_add_sample(profile, &first, 31, 1, NULL), SPK_ERROR_UNAVAILABLE);
-    cr_assert_eq(spk_profile_add_sample(profile, &first, 41, 1, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_profile_add_sample(profile, &first, 0, 1, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_sample(profile, &second, 10, 2, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_sample(profile, &first, 11, 10, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_sample(profile, &second, 20, 100, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_sample(profile, &first, 31, 1, NULL, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_profile_add_sample(profile, &first, 41, 1, NULL, NULL), SPK_ERROR_UNAVAILABLE);
     expect_written(profile, SPK_PROFILE_TEXT,
                    "method 1:113:0\n 0: 3\n 20: method 2:110\n  4: 10\n  65535: 100\n");
-    cr_assert_eq(spk_profile_add_sample(profile, &first, 30, UINT64_MAX, NULL), SPK_ERROR_LIMIT);
+    cr_assert_eq(spk_profile_add_sample(profile, &first, 30, UINT64_MAX, NULL, NULL),
+                 SPK_ERROR_LIMIT);
     spk_profile_destroy(profile);
 }
 
@@ -53,12 +59,94 @@ Test(add_sample, the_host_gives_names_lines_and_the_side_of_the_site) {
     spk_profile *profile = spk_profile_create(NULL);
     uint32_t unknown_method = 0;
     spk_profile_host host = {sizeof host, &unknown_method, describe, SPK_SITE_AT_OR_BEFORE, 0};
-    cr_assert_eq(spk_profile_add_sample(profile, &unit, 29, 5, &host), SPK_OK);
-    cr_assert_eq(spk_profile_add_sample(profile, &unit, 9, 5, &host), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_profile_add_sample(profile, &unit, 29, 5, &host, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_sample(profile, &unit, 9, 5, &host, NULL), SPK_ERROR_UNAVAILABLE);
     unknown_method = 2;
-    cr_assert_eq(spk_profile_add_sample(profile, &unit, 29, 5, &host), SPK_ERROR_HOST);
+    cr_assert_eq(spk_profile_add_sample(profile, &unit, 29, 5, &host, NULL), SPK_ERROR_HOST);
     host.match = 7;
-    cr_assert_eq(spk_profile_add_sample(profile, &unit, 29, 5, &host), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_profile_add_sample(profile, &unit, 29, 5, &host, NULL), SPK_ERROR_MISUSE);
     expect_written(profile, SPK_PROFILE_TEXT, "outer:5:0\n 6.2: inner:5\n  1.1: 5\n");
+    spk_profile_destroy(profile);
+}
+
+enum { MAP_ONLY = 0, NOWHERE = 0 };
+
+static void add_site(spk_recorder *recorder, int64_t pc, uint32_t method) {
+    spk_begin_site(recorder, pc, 0);
+    spk_add_map(recorder);
+    if (method != MAP_ONLY) {
+        spk_begin_frame(recorder, method, 0, 0);
+    }
+    spk_end_site(recorder);
+}
+
+static bool note_method(void *context, spk_call call, spk_call_site *site) {
+    (void)site;
+    *(uint32_t *)context = call.method;
+    return true;
+}
+
+static uint32_t sampled_method(const spk_unit *unit, uint32_t pc, spk_site_match match) {
+    uint32_t method = NOWHERE;
+    spk_profile *profile = spk_profile_create(NULL);
+    spk_profile_host host = {sizeof host, &method, note_method, match, 0};
+    spk_status status = spk_profile_add_sample(profile, unit, pc, 1, &host, NULL);
+    cr_assert_eq(status, method == NOWHERE ? SPK_ERROR_UNAVAILABLE : SPK_OK);
+    spk_profile_destroy(profile);
+    return method;
+}
+
+Test(add_sample, sites_with_no_frames_are_passed_over_in_either_direction) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    add_site(recorder, SPK_NO_PC, 9);
+    add_site(recorder, 8, MAP_ONLY);
+    add_site(recorder, 10, MAP_ONLY);
+    add_site(recorder, 10, 1);
+    add_site(recorder, 10, 2);
+    add_site(recorder, 10, MAP_ONLY);
+    add_site(recorder, 15, MAP_ONLY);
+    add_site(recorder, 20, 3);
+    add_site(recorder, 25, MAP_ONLY);
+    spk_unit unit = finish_unit(recorder, blobs[0]);
+    for (uint32_t pc = 0; pc < 30; pc++) {
+        uint32_t after = pc <= 10 ? 1 : 3, before = pc < 20 ? 1 : 3;
+        cr_assert_eq(sampled_method(&unit, pc, SPK_SITE_AT_OR_AFTER), pc > 20 ? NOWHERE : after);
+        cr_assert_eq(sampled_method(&unit, pc, SPK_SITE_AT_OR_BEFORE), pc < 10 ? NOWHERE : before);
+    }
+    cr_assert_eq(sampled_method(&unit, UINT32_MAX, SPK_SITE_AT_OR_BEFORE), 3);
+}
+
+Test(add_sample, the_search_ends_after_4096_sites) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    for (int64_t pc = 0; pc <= 8192; pc++) {
+        add_site(recorder, pc, pc == 4096 ? 1 : MAP_ONLY);
+    }
+    spk_unit unit = finish_unit(recorder, blobs[0]);
+    cr_assert_eq(sampled_method(&unit, 0, SPK_SITE_AT_OR_AFTER), NOWHERE);
+    cr_assert_eq(sampled_method(&unit, 1, SPK_SITE_AT_OR_AFTER), 1);
+    cr_assert_eq(sampled_method(&unit, 8191, SPK_SITE_AT_OR_BEFORE), 1);
+    cr_assert_eq(sampled_method(&unit, 8192, SPK_SITE_AT_OR_BEFORE), NOWHERE);
+}
+
+static bool give_no_name(void *context, spk_call call, spk_call_site *site) {
+    (void)context, (void)call;
+    site->name = NULL;
+    return true;
+}
+
+Test(add_sample, a_failure_names_its_cause) {
+    spk_unit unit = compile(blobs[0], 4);
+    spk_profile *profile = spk_profile_create(NULL);
+    spk_profile_host host = {.describe = give_no_name};
+    spk_error error;
+    cr_assert_eq(spk_profile_add_sample(profile, &unit, 0, 1, &host, &error), SPK_ERROR_MISUSE);
+    cr_assert(strstr(error.message, "struct_size"));
+    host.struct_size = sizeof host;
+    cr_assert_eq(spk_profile_add_sample(profile, &unit, 0, 1, &host, &error), SPK_ERROR_MISUSE);
+    cr_assert(strstr(error.message, "gave method 1 no name"));
+    cr_assert_eq(spk_profile_add_sample(profile, &unit, 99, 1, NULL, &error),
+                 SPK_ERROR_UNAVAILABLE);
+    cr_assert(strstr(error.message, "after pc 99"));
+    cr_assert_eq(spk_profile_add_sample(NULL, &unit, 0, 1, NULL, &error), SPK_ERROR_MEMORY);
     spk_profile_destroy(profile);
 }

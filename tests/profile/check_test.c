@@ -17,7 +17,7 @@ static void expect_report(const char *text, const char *wanted) {
     spk_profile *profile = profile_from(text);
     spk_check_options options = {sizeof options, report, print_found, 0, 0};
     spk_check_result result;
-    cr_assert_eq(spk_profile_check(profile, &options, &result), SPK_OK);
+    cr_assert_eq(spk_profile_check(profile, &options, &result, NULL), SPK_OK);
     fprintf(report, "%ju of %ju", (uintmax_t)result.judged, (uintmax_t)result.callees);
     fclose(report);
     cr_expect_str_eq(got, wanted, "%s", got);

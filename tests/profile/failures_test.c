@@ -27,7 +27,7 @@ static spk_status put_out(const spk_profile *profile, int format, test_output *o
     spk_writer writer = test_writer(output);
     spk_samples *functions[8];
     cr_assert_leq(spk_profile_functions(profile, functions, 8), 8);
-    spk_status status = format == PRINTED ? spk_samples_print(functions[0], 1, true, &writer)
+    spk_status status = format == PRINTED ? spk_samples_print(functions[0], 1, true, &writer, NULL)
                                           : spk_profile_write(profile, format, &writer, NULL);
     free(output->data);
     return status;
@@ -50,7 +50,7 @@ static spk_status read_merge_check_and_write(const spk_allocator *allocator, con
     status = status == SPK_OK ? spk_profile_add_name(sum, "Tax.rate") : status;
     spk_check_options options = {.struct_size = sizeof options, .report = ignore};
     spk_check_result result;
-    status = status == SPK_OK ? spk_profile_check(sum, &options, &result) : status;
+    status = status == SPK_OK ? spk_profile_check(sum, &options, &result, NULL) : status;
     for (int format = 0; status == SPK_OK && format <= PRINTED; format++) {
         status = put_out(sum, format, &(test_output){0});
     }

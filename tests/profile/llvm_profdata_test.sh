@@ -57,6 +57,10 @@ agree_on odd.prof
 llvm-profdata-19 merge --sample --extbinary --use-md5 cart.prof -o md5.bin
 scopepack profile merge cart.prof --format folded -o - | sed 's/ [0-9]*$//' | tr ';' '\n' >names
 scopepack profile merge md5.bin --names names -o - | scopepack profile merge - -o - | cmp - cart.prof
+expect_failure 0 "give --names FILE, or use --format extbinary" scopepack profile merge md5.bin -o out
+expect_equal "$(scopepack profile merge md5.bin --names names -o out 2>&1)" ""
+expect_equal "$(scopepack profile merge cart.prof md5.bin -o out 2>&1)" ""
+expect_equal "$(scopepack profile merge md5.bin --format extbinary -o out 2>&1)" ""
 llvm_text cart.prof cart.prof >wanted
 scopepack profile merge cart.prof md5.bin -o - | cmp - wanted
 scopepack profile merge md5.bin cart.prof -o - | scopepack profile merge - -o - | cmp - wanted
