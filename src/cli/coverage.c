@@ -277,7 +277,7 @@ static int run_dump(const cli_arguments *arguments) {
 const cli_command cli_coverage_dump = {
     .name = "coverage dump",
     .usage = "OBJECT [--counts PROFILE] [--json]",
-    .summary = "list the coverage regions of an ELF file, with their counts",
+    .summary = "List the coverage regions of an ELF file, with their counts",
     .details = "OBJECT comes from spk_coverage_write or from clang -fcoverage-mapping.\n"
                "PROFILE is indexed (.profdata) or text (llvm-profdata merge --text).\n",
     .min_operands = 1,

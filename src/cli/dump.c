@@ -46,7 +46,12 @@ static int dump(const cli_arguments *arguments, const cli_archive *archive) {
         if (i > 0 && !json) {
             putchar('\n');
         }
-        if (!cli_load_unit(archive, i, &unit) || dump_unit(&unit, json) != CLI_DONE) {
+        if (!cli_load_unit(archive, i, &unit)) {
+            return i + 1 < count ? cli_fail(archive->path,
+                                            "stopped at unit %zu; --unit reaches the later ones", i)
+                                 : CLI_FAILED;
+        }
+        if (dump_unit(&unit, json) != CLI_DONE) {
             return CLI_FAILED;
         }
     }

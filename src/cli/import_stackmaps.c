@@ -47,7 +47,7 @@ static int run_import(const cli_arguments *arguments) {
 const cli_command cli_import_stackmaps = {
     .name = "import stackmaps",
     .usage = "OBJECT [--kind statepoint|stackmap] [--allocas refuse|roots] -o OUT.spk",
-    .summary = "convert LLVM's stack maps, a unit for each function",
+    .summary = "Convert LLVM's stack maps, a unit for each function",
     .details =
         "OBJECT is an ELF object, program or shared library with a .llvm_stackmaps section.\n"
         "Its bytes do not say which intrinsic made a record, so you must.\n",

@@ -18,14 +18,7 @@ static int report_no_site(const cli_unit *unit, uint32_t pc) {
                     hints[0], hints[1]);
 }
 
-static int print_sites(const cli_unit *unit, uint32_t pc, bool json) {
-    uint32_t first = spk_find_site(&unit->unit, pc), end = first;
-    if (first == SPK_NO_SITE) {
-        return report_no_site(unit, pc);
-    }
-    while (spk_site_pc(&unit->unit, end) == pc) {
-        end++;
-    }
+static int print_sites(const cli_unit *unit, uint32_t first, uint32_t end, bool json) {
     spk_error error;
     spk_status status = json ? SPK_OK : cli_list_sites(unit, first, end, &error);
     spk_writer output = spk_file_writer(stdout);
@@ -35,11 +28,40 @@ static int print_sites(const cli_unit *unit, uint32_t pc, bool json) {
     return status == SPK_OK ? CLI_DONE : cli_report_unit(unit, &error);
 }
 
+static int print_at_pc(const cli_unit *unit, uint32_t pc, bool json) {
+    uint32_t first = spk_find_site(&unit->unit, pc), end = first;
+    if (first == SPK_NO_SITE) {
+        return report_no_site(unit, pc);
+    }
+    while (spk_site_pc(&unit->unit, end) == pc) {
+        end++;
+    }
+    return print_sites(unit, first, end, json);
+}
+
+static int print_by_number(const cli_unit *unit, uint32_t site, bool json) {
+    uint32_t count = spk_site_count(&unit->unit);
+    if (site >= count) {
+        return cli_fail(unit->path, "unit %zu has no site %" PRIu32 ": it has %" PRIu32,
+                        unit->number, site, count);
+    }
+    return print_sites(unit, site, site + 1, json);
+}
+
 static int run(const cli_arguments *arguments) {
-    uint64_t pc;
-    if (!cli_parse_number(arguments->operands[2], UINT32_MAX, &pc)) {
-        return cli_usage_error(arguments, "'%s' is not a pc from 0 to 4294967295",
-                               arguments->operands[2]);
+    const char *site = cli_value(arguments, "site");
+    bool has_pc = arguments->operand_count == 3;
+    if (has_pc && site) {
+        return cli_usage_error(arguments, "give a pc or --site, not both");
+    }
+    if (!has_pc && !site) {
+        return cli_usage_error(arguments, "too few arguments: give a pc or --site");
+    }
+    const char *wanted = site ? site : arguments->operands[2];
+    uint64_t number;
+    if (!cli_parse_number(wanted, UINT32_MAX, &number)) {
+        return cli_usage_error(arguments, "'%s' is not a %s from 0 to 4294967295", wanted,
+                               site ? "site's number" : "pc");
     }
     cli_archive archive;
     if (!cli_open_archive(&archive, arguments->operands[0])) {
@@ -47,7 +69,8 @@ static int run(const cli_arguments *arguments) {
     }
     cli_unit unit;
     int status = cli_find_unit(&archive, arguments->operands[1], &unit)
-                     ? print_sites(&unit, (uint32_t)pc, cli_flag(arguments, "json"))
+                     ? (site ? print_by_number : print_at_pc)(&unit, (uint32_t)number,
+                                                              cli_flag(arguments, "json"))
                      : CLI_FAILED;
     cli_close_archive(&archive);
     return status;
@@ -55,12 +78,13 @@ static int run(const cli_arguments *arguments) {
 
 const cli_command cli_lookup = {
     .name = "lookup",
-    .usage = "FILE U PC [--json]",
+    .usage = "FILE U (PC | --site N) [--json]",
     .summary = "Show the sites at one pc of a unit",
     .details = "U is a unit's number, from 0, or its name. PC is an offset into its code, in\n"
                "decimal or after 0x. The exit status is 1 if no site is there.\n",
-    .min_operands = 3,
+    .min_operands = 2,
     .max_operands = 3,
-    .options = {{"json", NULL, "print each site on a line, in the text form", 0, false}},
+    .options = {{"site", "N", "the site of that number, which need not have a pc", 0, false},
+                {"json", NULL, "print each site on a line, in the text form", 0, false}},
     .run = run,
 };

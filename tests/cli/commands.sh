@@ -29,6 +29,10 @@ EOF
 expect_equal "$(scopepack lookup --json units.spk 1 7)" '{"pc":7,"flags":2}
 {"pc":7,"flags":1}'
 expect_failure 1 "no site at pc 8; the one before is at 7; the one after is at 9" scopepack lookup units.spk 1 8
+expect_equal "$(scopepack lookup --json units.spk 1 --site 0)" '{}'
+expect_equal "$(scopepack lookup --json units.spk 1 --site 2)" '{"pc":7,"flags":1}'
+expect_failure 1 "unit 1 has no site 4: it has 4" scopepack lookup units.spk 1 --site 4
+expect_failure 2 "not both" scopepack lookup units.spk 1 7 --site 0
 expect_failure 0 "the same name is on unit 2" scopepack lookup units.spk twin 7
 expect_failure 1 "no unit is named 'twi'" scopepack lookup units.spk twi 7
 expect_failure 1 "there is no unit 4" scopepack dump units.spk --unit 4
@@ -55,6 +59,8 @@ for command in verify dump stats; do
     expect_failure 1 "cut short" scopepack "$command" <(head -c 100 units.spk)
     expect_failure 1 "absent.spk: No such file" scopepack "$command" absent.spk
 done
+expect_failure 1 "--unit reaches the later ones" scopepack dump damaged.spk
+expect_equal "$(scopepack dump damaged.spk --unit 2 --json)" '{"name":"twin","sites":[]}'
 expect_equal "$(scopepack lookup damaged.spk 1 9 --json)" '{"pc":9}'
 
 [[ $(scopepack --version) =~ ^scopepack\ [0-9]+\.[0-9]+\.[0-9]+$ ]] || fail "--version"
@@ -63,6 +69,7 @@ expect_text commands lookup
 while read -ra words; do
     scopepack "${words[@]}" --help >help
     expect_text help "Usage: scopepack ${words[*]} "
+    [[ $(sed -n 3p help) == [[:upper:]]* ]] || fail "${words[*]}: its summary starts in lower case"
     expect_failure 2 "unknown option '--nonsense'" scopepack "${words[@]}" --nonsense
 done <commands
 expect_failure 2 "Usage:" scopepack
