@@ -37,9 +37,10 @@ SPK_API spk_status spk_open(spk_unit *unit, const void *blob, size_t size);
 /* Checks untrusted bytes, in time and memory linear in their size and their number of sites. Every
  * read of an accepted blob is safe and gives well-formed values within the limits.
  *
- * Sites share lists, so two faults that depend on the site are left to whoever follows nodes: an
- * SPK_NODE value past the site's nodes, and a cycle through no object's field. spk_deopt checks
- * both. The recorder never writes either. */
+ * It shows that reading is safe, not that the blob is right for your code: a crafted one may name
+ * any register or offset, and one root twice. Also, sites share lists, so two faults that depend on
+ * the site are left to whoever follows nodes: an SPK_NODE value past the site's nodes, and a cycle
+ * through no object's field. spk_deopt checks both. The recorder never writes either. */
 SPK_API spk_status spk_verify(const void *blob, size_t size, const spk_allocator *allocator,
                               spk_error *error);
 

@@ -7,7 +7,9 @@ enum {
     WIDTH_CODE_BITS = 4,
     TAG_WIDTH_BITS = 2,
     PAYLOAD_WIDTH_BITS = 5,
-    HAS_SCOPES_AT = 30,
+    /* In a header with tables. The 2 are the bits for sizes and for sites without a pc. */
+    HAS_SCOPES_AT = VERSION_BITS + MAP_MODE_BITS + 4 * WIDTH_CODE_BITS + TAG_WIDTH_BITS +
+                    PAYLOAD_WIDTH_BITS + 2,
     STREAM_SIZE_EXTRA_BITS = 2 /* groups take up to about four bytes a site */
 };
 
@@ -101,7 +103,7 @@ SPK_INLINE void give_width(header_word *word, unsigned width) {
     give_bits(word, spk_width_code(width), WIDTH_CODE_BITS);
 }
 
-uint64_t spk_put_header(uint8_t *blob, spk_layout *layout, spk_bit_writer *writer) {
+uint64_t spk_put_header(const uint8_t *blob, spk_layout *layout, spk_bit_writer *writer) {
     bool has_tables = layout->map_mode != SPK_MAPS_SLOTS;
     bool has_sizes = layout->code_size_width || layout->frame_size_width;
     bool has_scopes = layout->call_count || layout->stream_size;

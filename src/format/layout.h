@@ -96,6 +96,6 @@ SPK_INLINE uint64_t spk_group_at(const spk_layout *layout, uint32_t offset) {
 enum { SPK_MOST_HEADER_BITS = 512 };
 
 /* Writes the header, and works out the rest of the layout. Returns where the maps begin. */
-uint64_t spk_put_header(uint8_t *blob, spk_layout *layout, spk_bit_writer *writer);
+uint64_t spk_put_header(const uint8_t *blob, spk_layout *layout, spk_bit_writer *writer);
 
 #endif

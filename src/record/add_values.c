@@ -1,5 +1,4 @@
-/* Lists of values, and what they belong to: frames with their monitors, nodes, and the extra list.
- */
+/* Lists of values, and what they belong to: frames, nodes, and the extra list. */
 #include "format/check_groups.h"
 #include "record/state.h"
 
@@ -177,8 +176,9 @@ SPK_INLINE void close_frame(spk_recorder *recorder) {
     site->frame_group = share_open_list(recorder, local_count, monitors, recorder->method);
 }
 
-static SPK_NOINLINE uint32_t share_plain_list(spk_recorder *recorder, uint32_t kind_of_list) {
-    return share_open_list(recorder, 0, 0, kind_of_list);
+/* A list of no frame. Those with one tag are likely to be alike, as those of one method are. */
+static SPK_NOINLINE uint32_t share_plain_list(spk_recorder *recorder, uint32_t tag) {
+    return share_open_list(recorder, 0, 0, tag);
 }
 
 static SPK_NOINLINE void close_args(spk_recorder *recorder) {
