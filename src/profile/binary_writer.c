@@ -165,11 +165,11 @@ static void choose_flags(binary_writer *writer) {
     writer->flags[SUMMARY] =
         (profile->is_partial ? SPK_SUMMARY_PARTIAL : 0U) | (contexts ? SPK_SUMMARY_CONTEXTS : 0U) |
         (profile->has_flow_discriminators ? SPK_SUMMARY_FLOW_DISCRIMINATORS : 0U) |
-        (profile->attributes_seen & SPK_ATTRIBUTE_SHOULD_INLINE ? SPK_SUMMARY_PREINLINED : 0U);
+        (profile->to_be_inlined ? SPK_SUMMARY_PREINLINED : 0U);
     writer->flags[NAMES] = profile->has_unique_suffixes ? SPK_NAMES_UNIQUE_SUFFIXES : 0U;
     writer->flags[OFFSETS] = contexts ? SPK_OFFSETS_ORDERED : 0U;
-    writer->flags[METADATA] = (profile->has_checksums ? SPK_METADATA_CHECKSUMS : 0U) |
-                              (contexts || profile->attributes_seen ? SPK_METADATA_ATTRIBUTES : 0U);
+    writer->flags[METADATA] = (profile->with_checksum ? SPK_METADATA_CHECKSUMS : 0U) |
+                              (contexts || profile->with_attributes ? SPK_METADATA_ATTRIBUTES : 0U);
 }
 
 static bool build_sections(binary_writer *writer) {

@@ -28,8 +28,8 @@ struct spk_profile {
     spk_name_table symbols; /* all functions of the profiled program, if a file listed them */
     SPK_ARRAY(spk_samples *) functions;
     SPK_ARRAY(spk_context_frame) context_in_progress;
-    bool has_checksums;
-    uint32_t attributes_seen;
+    /* How many samples have each now, which decides what a file says of itself. */
+    size_t with_checksum, with_attributes, to_be_inlined;
     /* What extbinary files said of themselves, to be said again when one is written. */
     bool is_partial;
     bool has_flow_discriminators;

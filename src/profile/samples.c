@@ -17,9 +17,13 @@ uint64_t spk_samples_checksum(const spk_samples *samples) {
     return samples->checksum;
 }
 
+static void recount(size_t *count, bool had, bool has) {
+    *count = *count - had + has;
+}
+
 void spk_samples_set_checksum(spk_samples *samples, uint64_t checksum) {
+    recount(&samples->profile->with_checksum, samples->checksum, checksum);
     samples->checksum = checksum;
-    samples->profile->has_checksums |= checksum != 0;
 }
 
 uint32_t spk_samples_attributes(const spk_samples *samples) {
@@ -27,8 +31,10 @@ uint32_t spk_samples_attributes(const spk_samples *samples) {
 }
 
 void spk_samples_set_attributes(spk_samples *samples, uint32_t attributes) {
+    recount(&samples->profile->with_attributes, samples->attributes, attributes);
+    recount(&samples->profile->to_be_inlined, samples->attributes & SPK_ATTRIBUTE_SHOULD_INLINE,
+            attributes & SPK_ATTRIBUTE_SHOULD_INLINE);
     samples->attributes = attributes;
-    samples->profile->attributes_seen |= attributes;
 }
 
 uint64_t spk_samples_total(const spk_samples *samples) {

@@ -244,7 +244,7 @@ static bool print_function(spk_printer *out, const spk_samples *function, spk_en
             }
             continue;
         }
-        if (function->profile->has_checksums) {
+        if (function->profile->with_checksum) {
             print_metadata(out, indent, "!CFGChecksum: ", walk.at->checksum);
         }
         if (walk.at->attributes != 0) {
