@@ -1,7 +1,7 @@
 #include "archive/methods.h"
 
-#include "abi/sized.h"
 #include "archive/layout.h"
+#include "base/sized.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

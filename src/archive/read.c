@@ -1,7 +1,7 @@
-#include "abi/sized.h"
 #include "archive/layout.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/sized.h"
 
 #include <inttypes.h>
 #include <string.h>

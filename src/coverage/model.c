@@ -1,7 +1,7 @@
 /* The life of a coverage, and the tables that the builder and the reader both fill. */
 #include "coverage/model.h"
 
-#include "abi/sized.h"
+#include "base/sized.h"
 #include "io/md5.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Writes the least that llvm-cov takes for an object file: an ELF header and three sections. */
-#include "abi/sized.h"
+#include "base/sized.h"
 #include "coverage/formats.h"
 
 #include <elf.h>

@@ -1,5 +1,5 @@
 /* The life of an spk_deopt, and the last step of a run: the locks and the result. */
-#include "abi/sized.h"
+#include "base/sized.h"
 #include "deopt/state.h"
 
 static const spk_deopt_result deopt_empty_result = {.failed_node = SPK_NO_NODE};

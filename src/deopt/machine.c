@@ -1,6 +1,6 @@
 #include "deopt/machine.h"
 
-#include "abi/sized.h"
+#include "base/sized.h"
 #include "deopt/byte_order.h"
 
 #include <inttypes.h>

@@ -6,7 +6,7 @@
  *
  * There is no memory to sort the roots in. So each pass goes over the addresses a window at a time,
  * with one bit for each byte of the window. Nearly every frame is a single window. */
-#include "abi/sized.h"
+#include "base/sized.h"
 #include "deopt/byte_order.h"
 #include "deopt/machine.h"
 

@@ -1,6 +1,6 @@
 /* The stack maps of an ELF file, as named units. */
-#include "abi/sized.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "elf/symbols.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "io/printer.h"
 
-#include "abi/sized.h"
 #include "base/error.h"
+#include "base/sized.h"
 
 enum { NOT_UTF8 = -1 };
 

@@ -1,5 +1,5 @@
 /* From a pc in compiled code to counts under its inline chain. */
-#include "abi/sized.h"
+#include "base/sized.h"
 #include "profile/model.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Finds functions whose head count falls far short of the calls that name them. */
-#include "abi/sized.h"
+#include "base/sized.h"
 #include "profile/model.h"
 
 #include <stdlib.h>

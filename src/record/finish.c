@@ -1,4 +1,5 @@
 /* Sorts the sites, packs the blob, and hands it out. */
+#include "base/sized.h"
 #include "record/state.h"
 
 enum { PLACE_BITS = 24, FEW_SITES = 48, DIGIT_BITS = 8, DIGIT_COUNT = 1 << DIGIT_BITS };
@@ -150,14 +151,13 @@ spk_status spk_write_blob(const spk_recorder *recorder, const spk_writer *writer
     if (!recorder || recorder->phase == SPK_FAILED) {
         return spk_recorder_error(recorder)->status;
     }
-    if (recorder->phase != SPK_FINISHED || !writer ||
-        writer->struct_size < offsetof(spk_writer, write) + sizeof writer->write ||
-        !writer->write) {
+    spk_writer taken;
+    if (!is_finished(recorder) || spk_take_writer(&taken, writer, NULL) != SPK_OK) {
         return SPK_ERROR_MISUSE;
     }
     const spk_stream *blob = &recorder->packer.blob;
     spk_bytes whole = {spk_stream_data(blob), spk_stream_data_size(blob)};
-    return writer->write(writer->context, &whole, 1);
+    return taken.write(taken.context, &whole, 1);
 }
 
 spk_status spk_copy_blob(const spk_recorder *recorder, void *destination, size_t capacity) {

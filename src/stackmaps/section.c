@@ -1,8 +1,8 @@
 /* Walks the tables, functions and records of the section. */
 #include "stackmaps/section.h"
 
-#include "abi/sized.h"
 #include "base/error.h"
+#include "base/sized.h"
 
 enum {
     LLVM_STACKMAP_VERSION = 3,

@@ -1,6 +1,6 @@
 /* Takes in the structs that callers lead with `struct_size`. */
-#ifndef SPK_ABI_SIZED_H
-#define SPK_ABI_SIZED_H
+#ifndef SPK_BASE_SIZED_H
+#define SPK_BASE_SIZED_H
 
 #include "base/error.h"
 #include "base/memory.h"
