@@ -1,5 +1,6 @@
 #include "cli/report.h"
 #include "cli/units.h"
+#include "format/dictionary.h"
 #include "text/decoder.h"
 
 #include <inttypes.h>
@@ -9,6 +10,9 @@
 enum { BASE_STEPS = 1 << 27, STEPS_PER_BYTE = 256 };
 
 static bool check_sites(const cli_unit *unit, uint64_t *steps_left) {
+    if (!spk_names_a_node(spk_layout_of(&unit->unit))) {
+        return true;
+    }
     spk_decoder decoder;
     spk_decoder_start(&decoder, &unit->unit, NULL);
     decoder.steps_left = *steps_left;

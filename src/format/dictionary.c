@@ -298,3 +298,11 @@ const char *spk_check_dictionary(const spk_layout *layout, uint64_t wide_at, uin
     }
     return wide.at == layout->pcs_at ? NULL : "the blob is cut short, or too long";
 }
+
+bool spk_names_a_node(const spk_layout *layout) {
+    uint32_t index = 0;
+    while (index < layout->dictionary_count && spk_get_entry(layout, index).kind != SPK_NODE) {
+        index++;
+    }
+    return index < layout->dictionary_count;
+}

@@ -97,6 +97,10 @@ const char *spk_check_dictionary(const spk_layout *layout, uint64_t wide_at, uin
 
 /* ---- Reading ---- */
 
+/* Whether any value of the unit is an SPK_NODE. If none is, no site can have a fault in its nodes.
+ */
+bool spk_names_a_node(const spk_layout *layout);
+
 spk_value spk_get_wide_entry(const spk_layout *layout, uint32_t distance);
 
 SPK_INLINE uint64_t spk_code_at(const spk_layout *layout, uint64_t index) {

@@ -1,5 +1,6 @@
 /* What is recorded is what is read. */
 #include "core/blobs.h"
+#include "format/dictionary.h"
 #include "support/support.h"
 
 Test(round_trip, random_units_equal_the_model_whatever_is_abandoned_or_set_late) {
@@ -144,6 +145,23 @@ Test(round_trip, a_bitmap_of_stack_roots_is_the_roots_that_it_names) {
 Test(round_trip, a_float_constant_is_its_bit_pattern) {
     cr_assert(spk_const_f32(-1.5F).type == SPK_F32 && spk_const_f32(-1.5F).bits == 0xbfc00000);
     cr_assert(spk_const_f64(2).type == SPK_F64 && spk_const_f64(2).bits == (uint64_t)1 << 62);
+}
+
+Test(round_trip, a_unit_names_a_node_only_if_some_value_is_one) {
+    for (uint32_t node_count = 0; node_count < 2; node_count++) {
+        model_unit unit = unit_of_sites(1);
+        spk_value *locals = add_locals(&unit, unit.sites, 2);
+        locals[0] = spk_marker(0);
+        locals[1] = node_count ? spk_node_ref(0) : spk_literal(SPK_REF, 0);
+        unit.sites->nodes = &(model_node){.op = SPK_OP_PIECES};
+        unit.sites->node_count = node_count;
+        blob packed = blob_of(&unit);
+        spk_unit opened;
+        spk_open(&opened, packed.bytes, packed.size);
+        cr_assert_eq(spk_names_a_node(spk_layout_of(&opened)), node_count == 1);
+        free(packed.bytes);
+        model_free(&unit);
+    }
 }
 
 /* ---- Sizes ---- */
