@@ -140,8 +140,7 @@ static SPK_NOINLINE size_t read_rest_of_values(const spk_layout *layout, const s
 }
 
 /* It calls out only to end, so it saves few registers. */
-static SPK_NOINLINE size_t read_live_slots(const spk_layout *layout, const spk_list *list,
-                                           spk_value *out) {
+SPK_INLINE size_t read_live_slots(const spk_layout *layout, const spk_list *list, spk_value *out) {
     spk_list_handle handle = spk_handle_of(list);
     uint64_t indexes = spk_load(&layout->span, handle.at);
     int bits_left = SPK_LOAD_BITS;
