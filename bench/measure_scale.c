@@ -48,15 +48,27 @@ static void generate_sites(spk_ir *ir, uint32_t count, uint64_t *seed) {
     }
 }
 
-static void pass_record_large(void *context) {
-    large_unit *large = context;
+static void record_sites(large_unit *large, size_t first, size_t count) {
     spk_recorder_reset(large->recorder);
-    for (size_t i = 0; i < large->ir.sites.count; i++) {
+    for (size_t i = first; i < first + count; i++) {
         spk_ir_record_site(&large->ir, &large->ir.sites.items[i], large->recorder);
     }
     large->blob.count = finish_blob(large->recorder);
     BENCH_RESERVE(large->blob, large->blob.count);
     spk_copy_blob(large->recorder, large->blob.items, large->blob.count);
+}
+
+static void pass_record_large(void *context) {
+    large_unit *large = context;
+    record_sites(large, 0, large->ir.sites.count);
+}
+
+/* The same sites in units of the smallest size, so that growth is a ratio in one run. */
+static void pass_record_in_parts(void *context) {
+    large_unit *large = context;
+    for (size_t first = 0; first < large->ir.sites.count; first += FEWEST_SITES) {
+        record_sites(large, first, FEWEST_SITES);
+    }
 }
 
 static void pass_look_up(void *context) {
@@ -96,9 +108,14 @@ static json_t *measure_large_unit(uint32_t sites, const timing_plan *plan) {
     put_count(results, "sites", sites);
     put_figure(results, "blob_bytes_per_site", ratio(large.blob.count, sites));
     put_figure(results, "peak_bytes_per_site", ratio(counts.peak_bytes, sites));
-    run_measure(&(measure){"record", {NULL, pass_record_large}, &large, sites}, plan, results);
     run_measure(&(measure){"lookup", {NULL, pass_look_up}, &large, LOOKUPS}, plan, results);
     run_measure(&(measure){"frames", {NULL, pass_read_large}, &large, LOOKUPS}, plan, results);
+    run_measure(&(measure){"record", {pass_record_in_parts, pass_record_large}, &large, sites},
+                plan, results);
+    json_t *speed = json_object_get(results, "record");
+    if (speed) {
+        put_figure(results, "record_growth", 1 / json_number_value(speed));
+    }
     spk_recorder_destroy(large.recorder);
     spk_ir_release(&large.ir, bench_heap());
     release_answers(&large.out);

@@ -90,12 +90,13 @@ static void print_workload(json_t *results) {
 }
 
 static void print_scale(json_t *scale) {
-    static const char *const keys[] = {"record_ns", "peak_bytes_per_site", "blob_bytes_per_site",
-                                       "lookup_ns", "frames_ns"};
+    static const char *const keys[] = {"record_ns",           "record_growth",
+                                       "peak_bytes_per_site", "blob_bytes_per_site",
+                                       "lookup_ns",           "frames_ns"};
     size_t index;
     json_t *row;
-    printf("%14s%12s%12s%12s%12s%12s\n", "sites in a unit", "record ns", "peak bytes", "blob bytes",
-           "lookup ns", "frames ns");
+    printf("%14s%12s%12s%12s%12s%12s%12s\n", "sites in a unit", "record ns", "growth", "peak bytes",
+           "blob bytes", "lookup ns", "frames ns");
     json_array_foreach(json_object_get(scale, "large_units"), index, row) {
         print_cell(row, "sites", "", 15, 0);
         for (size_t i = 0; i < SPK_COUNT_OF(keys); i++) {

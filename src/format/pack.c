@@ -63,7 +63,6 @@ spk_status spk_pack(spk_packer *packer, const spk_allocator *allocator, const sp
                          .frame_size_width = spk_header_width(draft->frame_size)};
     spk_plan_pcs(draft, &layout);
     spk_plan_rows(draft, &layout);
-    spk_plan_sparse_columns(draft, &layout);
     spk_status status = spk_plan_dictionary(allocator, draft, &layout, &packer->dictionary)
                             ? spk_plan_maps(allocator, draft, &layout, &packer->maps)
                             : SPK_ERROR_MEMORY;

@@ -9,11 +9,15 @@ void spk_plan_rows(const spk_draft *draft, spk_layout *layout) {
     uint32_t site_flags = 0;
     uint32_t frameless_count = 0;
     uint32_t map_count = 0;
+    uint32_t group_count = 0;
+    uint32_t annex_count = 0;
     for (size_t i = 0; i < draft->sites.count; i++) {
         const spk_draft_site *site = &draft->sites.items[i];
         positions |= site->position;
         frameless_count += site->call == SPK_NO_CALL;
         map_count += site->has_map;
+        group_count += site->frame_group != 0;
+        annex_count += site->annex != 0;
     }
     for (size_t i = 0; i < draft->calls.count; i++) {
         const spk_draft_call *call = &draft->calls.items[i];
@@ -25,6 +29,8 @@ void spk_plan_rows(const spk_draft *draft, spk_layout *layout) {
     for (size_t i = 0; i < draft->flags.count; i++) {
         site_flags |= draft->flags.items[i];
     }
+    layout->frame_groups.count = group_count;
+    layout->annexes.count = annex_count;
     layout->call_count = (uint32_t)draft->calls.count;
     layout->flags_count = (uint32_t)draft->flags.count;
     layout->position_width = spk_header_width(positions);

@@ -4,6 +4,7 @@
 
 #include "format/draft.h"
 
+/* Its one pass over the sites also counts the entries of the sparse columns. */
 void spk_plan_rows(const spk_draft *draft, spk_layout *layout);
 void spk_put_rows(spk_bit_writer *writer, const spk_draft *draft, const spk_layout *layout);
 

@@ -1,16 +1,5 @@
 #include "format/sparse_column.h"
 
-void spk_plan_sparse_columns(const spk_draft *draft, spk_layout *layout) {
-    uint32_t frame_groups = 0;
-    uint32_t annexes = 0;
-    for (size_t i = 0; i < draft->sites.count; i++) {
-        frame_groups += draft->sites.items[i].frame_group != 0;
-        annexes += draft->sites.items[i].annex != 0;
-    }
-    layout->frame_groups.count = frame_groups;
-    layout->annexes.count = annexes;
-}
-
 SPK_INLINE uint32_t offset_in_column(const spk_draft_site *site, bool is_annex) {
     return is_annex ? site->annex : site->frame_group;
 }

@@ -6,7 +6,6 @@
 #include "format/draft.h"
 
 /* Two columns have this form: the innermost frames' groups, and the annexes. */
-void spk_plan_sparse_columns(const spk_draft *draft, spk_layout *layout);
 void spk_put_sparse_columns(spk_bit_writer *writer, const spk_draft *draft,
                             const spk_layout *layout);
 const char *spk_check_sparse_column(const spk_layout *layout, const spk_sparse_column *column);

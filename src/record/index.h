@@ -23,7 +23,7 @@ typedef struct spk_index {
 
 /* Groups and calls are shared only with the newest of them. No real unit comes near this many, and
  * in a generated one it keeps the search in the cache, at the price of a copy now and then. */
-#define SPK_SHARING_WINDOW 32768U
+#define SPK_SHARING_WINDOW 16384U
 #define SPK_NO_WINDOW UINT32_MAX
 
 /* False when out of memory. */
@@ -61,7 +61,7 @@ SPK_INLINE uint32_t spk_next_candidate(const spk_index *index, uint32_t candidat
 /* Feed each word of a key to spk_hash_word, starting from a seed, and end with spk_hash_end. */
 SPK_INLINE uint64_t spk_hash_word(uint64_t state, uint64_t word) {
     state = (state ^ word) * 0x9e3779b97f4a7c15U;
-    return state ^ state >> 32;
+    return state << 32 | state >> 32;
 }
 
 SPK_INLINE uint32_t spk_hash_end(uint64_t state, uint64_t last_word) {

@@ -61,7 +61,7 @@ Test(groups, one_that_has_left_the_window_is_written_again_unless_the_rest_are_c
 }
 
 Test(groups, many_with_one_hash_are_told_apart_in_a_bounded_search) {
-    enum { COUNT = 30000 };
+    enum { COUNT = SPK_SHARING_WINDOW - 2 };
     uint32_t oldest = share_with_one_hash(0);
     for (uint64_t i = 1; i < COUNT; i++) {
         share_with_one_hash(i);
