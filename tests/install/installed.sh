@@ -67,4 +67,4 @@ c++ -Iprefix/include linkage.cpp -L"$libraries" -lscopepack-tools -lscopepack -o
 
 groff -man -ww -Tascii -P-cbou prefix/share/man/man1/scopepack.1 >manual 2>warnings
 expect_equal "$(cat warnings)" ""
-expect_text manual "lookup FILE U PC"
+expect_text manual "lookup FILE U (PC | --site N) [--json]"
