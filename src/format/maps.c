@@ -21,7 +21,7 @@ static uint64_t *block_bitmap(const block_packer *packer, size_t map) {
     return packer->plan->bitmaps.items + map * packer->words;
 }
 
-/* Adds a root to the block's list if it is new, without a branch: about one in six is. */
+/* Adds a root to the block's list if it is new, without a branch, which would mispredict. */
 SPK_INLINE uint32_t column_of_root(spk_root_column *columns, uint32_t *list, uint32_t *width,
                                    uint32_t block, uint32_t root) {
     spk_root_column known = columns[root];
