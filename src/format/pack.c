@@ -6,7 +6,7 @@
 #include "format/slot_maps.h"
 #include "format/sparse_column.h"
 
-enum { TABLES_HEADER_BITS = 19 }; /* at least this much of a header is left out with slot maps */
+enum { TABLES_HEADER_BITS = 19 }; /* about this much of a header is left out with slot maps */
 
 void spk_packer_init(spk_packer *packer, const spk_allocator *allocator) {
     memset(packer, 0, sizeof *packer);

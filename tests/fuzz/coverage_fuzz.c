@@ -1,4 +1,5 @@
 /* An input that starts as ELF does is read as a mapping. Any other is a profile for a fixed one. */
+#include "fuzz/checks.h"
 #include "support/support.h"
 
 #include <scopepack/coverage.h>
@@ -7,12 +8,6 @@
 
 /* A few bytes can name a counter so late that its profile would take long to write. */
 enum { MAX_COUNTERS_TO_WRITE = 4096 };
-
-static void require(bool condition) {
-    if (!condition) {
-        abort();
-    }
-}
 
 static void add_counts(spk_coverage *coverage, const void *profile, size_t size, bool must_work) {
     spk_input *input;

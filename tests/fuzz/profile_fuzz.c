@@ -1,16 +1,12 @@
 /* Any bytes as a profile. What is accepted must come back unchanged from each format that carries
  * it, and must be safe to fold, print, check and merge. */
+#include "fuzz/checks.h"
+
 #include <scopepack/profile.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { OUTPUT_LIMIT = 1 << 20 };
-
-static void require(bool condition) {
-    if (!condition) {
-        abort();
-    }
-}
 
 static spk_profile *read_profile(const void *data, size_t size) {
     spk_input *input;

@@ -1,4 +1,5 @@
 /* An input that starts as ELF does is imported whole. Any other is a bare stack map section. */
+#include "fuzz/checks.h"
 #include "support/support.h"
 
 #include <scopepack/stackmaps_elf.h>
@@ -6,17 +7,9 @@
 
 /* A function that was recorded must give a sound blob with a site for each record. */
 static void check_blob(spk_recorder *recorder, uint64_t record_count) {
-    size_t size;
-    if (spk_finish(recorder, &size) != SPK_OK) {
-        abort();
-    }
-    void *blob = malloc(size);
     spk_unit unit;
-    if (spk_copy_blob(recorder, blob, size) != SPK_OK ||
-        spk_verify(blob, size, NULL, NULL) != SPK_OK || spk_open(&unit, blob, size) != SPK_OK ||
-        spk_site_count(&unit) != record_count) {
-        abort();
-    }
+    void *blob = require_sound_blob(recorder, &unit);
+    require(spk_site_count(&unit) == record_count);
     free(blob);
 }
 

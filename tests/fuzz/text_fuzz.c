@@ -1,4 +1,5 @@
 /* Any text is refused, or has a canonical form that reads back as itself. */
+#include "fuzz/checks.h"
 #include "support/support.h"
 
 #include <scopepack/text.h>
@@ -8,17 +9,9 @@
 static spk_status write_back(void *context, const spk_unit_info *info, spk_recorder *recorder,
                              spk_error *error) {
     spk_writer writer = test_writer(context);
-    size_t size;
-    if (spk_finish(recorder, &size) != SPK_OK) {
-        abort();
-    }
-    void *blob = malloc(size);
     spk_unit unit;
-    if (spk_copy_blob(recorder, blob, size) != SPK_OK ||
-        spk_verify(blob, size, NULL, error) != SPK_OK || spk_open(&unit, blob, size) != SPK_OK ||
-        spk_text_write_unit(&unit, info, &writer, NULL, error) != SPK_OK) {
-        abort();
-    }
+    void *blob = require_sound_blob(recorder, &unit);
+    require(spk_text_write_unit(&unit, info, &writer, NULL, error) == SPK_OK);
     free(blob);
     return SPK_OK;
 }
