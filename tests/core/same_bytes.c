@@ -1,14 +1,14 @@
 /* Records seeded random units, checks each against the model, and prints a digest of their blobs.
  * Every machine must print the same line. */
 #include "core/model.h"
+#include "support/support.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
     uint64_t unit_count = argc > 1 ? strtoul(argv[1], NULL, 10) : 400;
-    uint64_t digest = 0;
-    uint64_t total = 0;
+    test_digest digest = {0};
     spk_recorder *recorder = spk_recorder_create(NULL);
     const char *fault = NULL;
     uint64_t seed = 0;
@@ -22,17 +22,14 @@ int main(int argc, char **argv) {
         fault = spk_copy_blob(recorder, blob, size) == SPK_OK
                     ? model_compare(&unit, blob, size)
                     : spk_recorder_error(recorder)->message;
-        for (size_t i = 0; i < size; i++) {
-            digest = (digest ^ blob[i]) * 0x100000001b3U + 1;
-        }
-        total += size;
+        digest_add(&digest, (spk_bytes){blob, size});
         free(blob);
         model_free(&unit);
     }
     if (fault) {
         fprintf(stderr, "seed %" PRIu64 ": %s\n", seed, fault);
     } else {
-        printf("%" PRIu64 " bytes, digest %016" PRIx64 "\n", total, digest);
+        digest_print(&digest);
     }
     spk_recorder_destroy(recorder);
     return fault != NULL;

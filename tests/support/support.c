@@ -1,5 +1,6 @@
 #include "support/support.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,4 +74,15 @@ static spk_status collect(void *context, const spk_bytes *parts, size_t count) {
 
 spk_writer test_writer(test_output *output) {
     return (spk_writer){sizeof(spk_writer), output, collect};
+}
+
+void digest_add(test_digest *digest, spk_bytes blob) {
+    for (size_t i = 0; i < blob.size; i++) {
+        digest->hash = (digest->hash ^ ((const uint8_t *)blob.data)[i]) * 0x100000001b3U + 1;
+    }
+    digest->bytes += blob.size;
+}
+
+void digest_print(const test_digest *digest) {
+    printf("%" PRIu64 " bytes, digest %016" PRIx64 "\n", digest->bytes, digest->hash);
 }

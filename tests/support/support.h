@@ -28,4 +28,12 @@ typedef struct test_output {
 
 spk_writer test_writer(test_output *output);
 
+/* Of a series of blobs. Start with zeros. */
+typedef struct test_digest {
+    uint64_t bytes, hash;
+} test_digest;
+
+void digest_add(test_digest *digest, spk_bytes blob);
+void digest_print(const test_digest *digest);
+
 #endif
