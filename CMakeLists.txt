@@ -32,6 +32,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+set(internal_headers ${PROJECT_SOURCE_DIR}/src/core ${PROJECT_SOURCE_DIR}/src/tools)
+
 include(GNUInstallDirs)
 include(cmake/functions.cmake)
 
@@ -56,7 +58,7 @@ endif()
 
 # ---- The core: libc only ----
 
-spk_sources(core_sources base stream format record read deopt stackmaps)
+spk_sources(core_sources core/*)
 spk_add_library(scopepack scopepack ${core_sources})
 if(SCOPEPACK_COVERAGE)
   target_compile_options(scopepack-objects PRIVATE --coverage -fprofile-update=atomic)
@@ -65,7 +67,7 @@ endif()
 
 if(top_level OR SCOPEPACK_INSTALL)
   set(single_file ${PROJECT_BINARY_DIR}/single/scopepack.c ${PROJECT_BINARY_DIR}/single/scopepack.h)
-  file(GLOB headers CONFIGURE_DEPENDS include/scopepack/*.h src/*/*.h)
+  file(GLOB headers CONFIGURE_DEPENDS include/scopepack/*.h src/core/*/*.h)
   add_custom_command(OUTPUT ${single_file} VERBATIM
     COMMAND ${CMAKE_COMMAND} "-DSOURCES=${core_sources}" -DVERSION=${PROJECT_VERSION}
             -DOUTPUT=${PROJECT_BINARY_DIR}/single -P ${PROJECT_SOURCE_DIR}/cmake/single-file.cmake
@@ -78,8 +80,10 @@ endif()
 set(tools_modules jansson zlib libmd libelf)
 include(cmake/dependencies.cmake)
 if(with_tools)
-  spk_sources(tools_sources io archive text hotspot elf profile coverage)
+  spk_sources(tools_sources tools/*)
+  list(FILTER tools_sources EXCLUDE REGEX "/src/tools/(agent|cli|mimalloc)/[^/]*$")
   spk_add_library(scopepack-tools tools ${tools_sources})
+  target_include_directories(scopepack-tools-objects PRIVATE src/tools)
   target_compile_definitions(scopepack-tools-objects PRIVATE _GNU_SOURCE)
   target_link_libraries(scopepack-tools-objects PRIVATE PkgConfig::TOOLS_DEPS)
   target_link_libraries(scopepack-tools PUBLIC scopepack $<BUILD_INTERFACE:PkgConfig::TOOLS_DEPS>)
@@ -91,13 +95,13 @@ if(with_tools)
     set_target_properties(scopepack-tools-shared PROPERTIES INSTALL_RPATH $ORIGIN)
   endif()
 
-  add_library(scopepack-mimalloc STATIC src/mimalloc/allocator.c)
+  add_library(scopepack-mimalloc STATIC src/tools/mimalloc/allocator.c)
   spk_publish(scopepack-mimalloc mimalloc)
   target_link_libraries(scopepack-mimalloc PUBLIC scopepack mimalloc)
   spk_add_warnings(scopepack-mimalloc)
 
   enable_testing()
-  spk_add_subdirectories(src/*)
+  spk_add_subdirectories(src/tools/*)
   if(top_level)
     spk_add_subdirectories(bench examples/* tests)
   endif()

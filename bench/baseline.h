@@ -14,7 +14,7 @@ typedef struct baseline_unit {
     uint32_t row_count;
     uint32_t maps_offset;
     uint32_t first_stack_slot;
-    spk_hotspot_dialect dialect;
+    spki_hotspot_dialect dialect;
 } baseline_unit;
 
 static inline const uint8_t *baseline_scopes(const baseline_unit *unit) {
@@ -59,7 +59,7 @@ void baseline_recorder_destroy(baseline_recorder *recorder);
 void baseline_begin_unit(baseline_recorder *recorder, const baseline_unit *like);
 
 /* Sites come in the order of their pcs. */
-void baseline_record_site(baseline_recorder *recorder, const spk_ir *ir, const spk_ir_site *site);
+void baseline_record_site(baseline_recorder *recorder, const spki_ir *ir, const spki_ir_site *site);
 
 /* Copies the sections to `out`, which `unit` then describes. Returns their size, and copies nothing
  * if that exceeds `capacity`. */

@@ -12,20 +12,20 @@ typedef struct baseline_group {
 } baseline_group;
 
 typedef struct baseline_groups {
-    SPK_ARRAY(baseline_group) list; /* sorted by key, or in the order of writing if hashed */
-    SPK_ARRAY(uint32_t) slots;      /* the hash table: an index in `list` plus one, or 0 */
+    SPKI_ARRAY(baseline_group) list; /* sorted by key, or in the order of writing if hashed */
+    SPKI_ARRAY(uint32_t) slots;      /* the hash table: an index in `list` plus one, or 0 */
 } baseline_groups;
 
 enum { BASELINE_FIRST_SLOTS = 256 };
 
 /* Up to eight bytes. It loads all eight, so the stream keeps room after its end. */
-SPK_INLINE uint64_t load_prefix(const uint8_t *bytes, size_t size) {
-    uint64_t word = (uint64_t)spk_hotspot_load32(bytes + 4) << 32 | spk_hotspot_load32(bytes);
+SPKI_INLINE uint64_t load_prefix(const uint8_t *bytes, size_t size) {
+    uint64_t word = (uint64_t)spki_hotspot_load32(bytes + 4) << 32 | spki_hotspot_load32(bytes);
     return word << (64 - 8 * size);
 }
 
-SPK_INLINE bool is_same_group(const uint8_t *stream, const baseline_group *a,
-                              const baseline_group *b, size_t known) {
+SPKI_INLINE bool is_same_group(const uint8_t *stream, const baseline_group *a,
+                               const baseline_group *b, size_t known) {
     if (a->size != b->size) {
         return false;
     }
@@ -43,8 +43,8 @@ SPK_INLINE bool is_same_group(const uint8_t *stream, const baseline_group *a,
 
 /* Each returns the offset of the group's first copy, which is its own if it is new. */
 
-SPK_INLINE uint32_t share_sorted(baseline_groups *groups, const uint8_t *stream,
-                                 baseline_group group) {
+SPKI_INLINE uint32_t share_sorted(baseline_groups *groups, const uint8_t *stream,
+                                  baseline_group group) {
     enum { PREFIX = 6 };
     group.key = load_prefix(stream + group.offset, group.size < PREFIX ? group.size : PREFIX) |
                 (uint16_t)group.size;
@@ -78,8 +78,8 @@ static void rebuild_slots(baseline_groups *groups, size_t count) {
     }
 }
 
-SPK_INLINE uint32_t share_hashed(baseline_groups *groups, const uint8_t *stream,
-                                 baseline_group group) {
+SPKI_INLINE uint32_t share_hashed(baseline_groups *groups, const uint8_t *stream,
+                                  baseline_group group) {
     const uint64_t multiplier = 0x9E3779B97F4A7C15U;
     const uint8_t *bytes = stream + group.offset;
     uint64_t hash = group.size;

@@ -6,10 +6,10 @@
 #define WITH_BIAS(unit, function, ...)                                                             \
     ((unit)->dialect.bias ? function(1, __VA_ARGS__) : function(0, __VA_ARGS__))
 
-SPK_INLINE uint32_t take_integer(unsigned bias, const uint8_t **at) {
+SPKI_INLINE uint32_t take_integer(unsigned bias, const uint8_t **at) {
     uint32_t byte = *(*at)++;
     uint32_t sum = byte - bias;
-    for (unsigned shift = 6; SPK_UNLIKELY(byte >= HOTSPOT_FIRST_LONG_BYTE) && shift <= 24;
+    for (unsigned shift = 6; SPKI_UNLIKELY(byte >= HOTSPOT_FIRST_LONG_BYTE) && shift <= 24;
          shift += 6) {
         byte = *(*at)++;
         sum += (byte - bias) << shift;
@@ -18,18 +18,18 @@ SPK_INLINE uint32_t take_integer(unsigned bias, const uint8_t **at) {
 }
 
 /* A branch-free bisection of rows that begin with their pc. Null if none has it. */
-SPK_INLINE const uint8_t *find_row(const uint8_t *rows, size_t count, size_t row_size,
-                                   uint32_t pc) {
+SPKI_INLINE const uint8_t *find_row(const uint8_t *rows, size_t count, size_t row_size,
+                                    uint32_t pc) {
     if (count == 0) {
         return NULL;
     }
     while (count > 1) {
         size_t half = count / 2;
         const uint8_t *middle = rows + half * row_size;
-        rows = (int32_t)spk_hotspot_load32(middle) <= (int32_t)pc ? middle : rows;
+        rows = (int32_t)spki_hotspot_load32(middle) <= (int32_t)pc ? middle : rows;
         count -= half;
     }
-    return spk_hotspot_load32(rows) == pc ? rows : NULL;
+    return spki_hotspot_load32(rows) == pc ? rows : NULL;
 }
 
 /* ---- Places ---- */
@@ -61,13 +61,13 @@ typedef struct place_form {
         FORM(SPK_HOTSPOT_VECTOR), FORM(SPK_ADDR), FORM(SPK_CREF)
 #define ROOT_FORMS(FORM) FORM(SPK_REF), FORM(SPK_CREF), FORM(SPK_WORD), FORM(SPK_REF)
 
-SPK_INLINE void put_place(spk_value *out, const place_form *form, uint32_t place) {
+SPKI_INLINE void put_place(spk_value *out, const place_form *form, uint32_t place) {
     uint64_t word = form->first.word + form->step.word * place;
     memcpy(out, &word, sizeof word);
     out->bits = 0;
 }
 
-SPK_INLINE void take_location(unsigned bias, const uint8_t **at, spk_value *out) {
+SPKI_INLINE void take_location(unsigned bias, const uint8_t **at, spk_value *out) {
     static const place_form forms[32] = {[1] = LOCATION_FORMS(STACK_FORM),
                                          [HOTSPOT_IN_REGISTER + 1] = LOCATION_FORMS(REG_FORM)};
     uint32_t location = take_integer(bias, at);
@@ -76,21 +76,22 @@ SPK_INLINE void take_location(unsigned bias, const uint8_t **at, spk_value *out)
 
 /* ---- Roots ---- */
 
-SPK_INLINE void put_map_place(spk_value *out, uint32_t kind, uint32_t place, uint32_t first_slot) {
+SPKI_INLINE void put_map_place(spk_value *out, uint32_t kind, uint32_t place, uint32_t first_slot) {
     static const place_form forms[] = {ROOT_FORMS(REG_FORM), ROOT_FORMS(STACK_FORM)};
     uint32_t on_stack = place >= first_slot;
     put_place(out, &forms[on_stack * 4 + kind], place - (first_slot & (0U - on_stack)));
 }
 
-SPK_INLINE size_t read_roots(unsigned bias, const baseline_unit *unit, uint32_t pc, spk_root *out) {
+SPKI_INLINE size_t read_roots(unsigned bias, const baseline_unit *unit, uint32_t pc,
+                              spk_root *out) {
     const uint8_t *pairs = unit->pcs + unit->maps_offset + HOTSPOT_MAPS_HEADER_SIZE;
-    size_t map_count = spk_hotspot_load32(pairs - HOTSPOT_MAPS_HEADER_SIZE);
+    size_t map_count = spki_hotspot_load32(pairs - HOTSPOT_MAPS_HEADER_SIZE);
     const uint8_t *pair = find_row(pairs, map_count, HOTSPOT_MAP_PAIR_SIZE, pc);
     if (!pair) {
         return 0;
     }
-    const uint8_t *at = pairs + map_count * HOTSPOT_MAP_PAIR_SIZE + spk_hotspot_load32(pair + 4);
-    size_t count = spk_hotspot_load32(at);
+    const uint8_t *at = pairs + map_count * HOTSPOT_MAP_PAIR_SIZE + spki_hotspot_load32(pair + 4);
+    size_t count = spki_hotspot_load32(at);
     uint32_t first_slot = unit->first_stack_slot;
     at += unit->dialect.map_header_size;
     for (spk_root *root = out; root < out + count; root++) {
@@ -98,7 +99,7 @@ SPK_INLINE size_t read_roots(unsigned bias, const baseline_unit *unit, uint32_t 
         uint32_t kind = entry & 3;
         *root = (spk_root){0};
         put_map_place(&root->place, kind, entry >> 2, first_slot);
-        if (SPK_UNLIKELY(kind >= HOTSPOT_SAVED)) {
+        if (SPKI_UNLIKELY(kind >= HOTSPOT_SAVED)) {
             root->kind = kind == HOTSPOT_SAVED ? SPK_ROOT_SAVED : SPK_ROOT_DERIVED;
             put_map_place(&root->other, kind, take_integer(bias, &at), first_slot);
         }
@@ -112,11 +113,12 @@ size_t baseline_read_roots(const baseline_unit *unit, uint32_t pc, spk_root *out
 
 /* ---- The inline chain ---- */
 
-SPK_INLINE size_t read_chain(unsigned bias, const baseline_unit *unit, uint32_t pc, spk_call *out) {
+SPKI_INLINE size_t read_chain(unsigned bias, const baseline_unit *unit, uint32_t pc,
+                              spk_call *out) {
     const uint8_t *row = find_row(unit->pcs, unit->row_count, HOTSPOT_ROW_SIZE, pc);
     const uint8_t *scopes = baseline_scopes(unit);
     size_t count = 0;
-    for (uint32_t offset = row ? spk_hotspot_load32(row + 4) : 0; offset; count++) {
+    for (uint32_t offset = row ? spki_hotspot_load32(row + 4) : 0; offset; count++) {
         const uint8_t *at = scopes + offset;
         offset = take_integer(bias, &at);
         out[count].method = take_integer(bias, &at);
@@ -173,18 +175,18 @@ static const uint8_t *take_any_value(frame_reader *reader, const uint8_t *at, sp
     switch (code) {
     case HOTSPOT_LOCATION: take_location(bias, &at, out); break;
     case HOTSPOT_INT:
-        first = spk_hotspot_unzigzag(take_integer(bias, &at));
+        first = spki_hotspot_unzigzag(take_integer(bias, &at));
         *out = spk_const(SPK_I32, (uint64_t)(int32_t)first);
         break;
     case HOTSPOT_LITERAL: *out = spk_literal(SPK_REF, take_integer(bias, &at)); break;
     case HOTSPOT_LONG:
-        first = spk_hotspot_unzigzag(take_integer(bias, &at));
+        first = spki_hotspot_unzigzag(take_integer(bias, &at));
         *out = spk_const(SPK_I64,
-                         (uint64_t)spk_hotspot_unzigzag(take_integer(bias, &at)) << 32 | first);
+                         (uint64_t)spki_hotspot_unzigzag(take_integer(bias, &at)) << 32 | first);
         break;
     case HOTSPOT_DOUBLE:
-        first = spk_hotspot_reverse_bits(take_integer(bias, &at));
-        *out = spk_const(SPK_F64, first << 32 | spk_hotspot_reverse_bits(take_integer(bias, &at)));
+        first = spki_hotspot_reverse_bits(take_integer(bias, &at));
+        *out = spk_const(SPK_F64, first << 32 | spki_hotspot_reverse_bits(take_integer(bias, &at)));
         break;
     case HOTSPOT_MARKER: *out = spk_marker(0); break;
     case HOTSPOT_OBJECT_ID:
@@ -201,11 +203,11 @@ static const uint8_t *take_any_value(frame_reader *reader, const uint8_t *at, sp
     return at;
 }
 
-SPK_INLINE uint32_t read_values(unsigned bias, frame_reader *reader, const uint8_t *at,
-                                spk_value *out) {
+SPKI_INLINE uint32_t read_values(unsigned bias, frame_reader *reader, const uint8_t *at,
+                                 spk_value *out) {
     uint32_t count = take_integer(bias, &at);
     for (spk_value *end = out + count; out < end; out++) {
-        if (SPK_LIKELY(*at == HOTSPOT_LOCATION + bias)) {
+        if (SPKI_LIKELY(*at == HOTSPOT_LOCATION + bias)) {
             at++;
             take_location(bias, &at, out);
         } else {
@@ -215,8 +217,8 @@ SPK_INLINE uint32_t read_values(unsigned bias, frame_reader *reader, const uint8
     return count;
 }
 
-SPK_INLINE uint32_t read_monitors(unsigned bias, frame_reader *reader, const uint8_t *at,
-                                  spk_monitor *out) {
+SPKI_INLINE uint32_t read_monitors(unsigned bias, frame_reader *reader, const uint8_t *at,
+                                   spk_monitor *out) {
     uint32_t count = take_integer(bias, &at);
     for (uint32_t i = 0; i < count; i++) {
         take_location(bias, &at, &out[i].lock);
@@ -226,8 +228,8 @@ SPK_INLINE uint32_t read_monitors(unsigned bias, frame_reader *reader, const uin
     return count;
 }
 
-SPK_INLINE void read_frames(unsigned bias, const baseline_unit *unit, uint32_t pc,
-                            site_answer *out) {
+SPKI_INLINE void read_frames(unsigned bias, const baseline_unit *unit, uint32_t pc,
+                             site_answer *out) {
     const uint8_t *row = find_row(unit->pcs, unit->row_count, HOTSPOT_ROW_SIZE, pc);
     const uint8_t *scopes = baseline_scopes(unit);
     frame_reader reader = {unit, out, out->args};
@@ -235,10 +237,10 @@ SPK_INLINE void read_frames(unsigned bias, const baseline_unit *unit, uint32_t p
     spk_value *values = out->values;
     spk_monitor *monitors = out->monitors;
     out->node_count = 0;
-    if (SPK_UNLIKELY(row && spk_hotspot_load32(row + 8))) {
-        read_values(bias, &reader, scopes + spk_hotspot_load32(row + 8), values);
+    if (SPKI_UNLIKELY(row && spki_hotspot_load32(row + 8))) {
+        read_values(bias, &reader, scopes + spki_hotspot_load32(row + 8), values);
     }
-    for (uint32_t offset = row ? spk_hotspot_load32(row + 4) : 0; offset; frame++) {
+    for (uint32_t offset = row ? spki_hotspot_load32(row + 4) : 0; offset; frame++) {
         const uint8_t *at = scopes + offset;
         offset = take_integer(bias, &at);
         frame->method = take_integer(bias, &at);

@@ -13,20 +13,20 @@ struct baseline_recorder {
     baseline_sharing sharing;
     baseline_unit unit;
     uint8_t location_types[256]; /* HotSpot's number for each of our types */
-    SPK_ARRAY(uint8_t) pcs, scopes, pairs, maps;
+    SPKI_ARRAY(uint8_t) pcs, scopes, pairs, maps;
     baseline_groups groups;
     size_t last_map, last_map_size, empty_map; /* offsets in `maps`; SIZE_MAX for none */
 
-    const spk_ir *ir;
-    const spk_ir_node *nodes; /* of the site in progress */
-    SPK_ARRAY(bool) defined;
+    const spki_ir *ir;
+    const spki_ir_node *nodes; /* of the site in progress */
+    SPKI_ARRAY(bool) defined;
 };
 
 baseline_recorder *baseline_recorder_create(baseline_sharing sharing) {
     static const uint8_t types[] = HOTSPOT_LOCATION_TYPES;
     baseline_recorder *recorder = bench_allocate(1, sizeof *recorder);
     recorder->sharing = sharing;
-    for (size_t i = 1; i < SPK_COUNT_OF(types); i++) {
+    for (size_t i = 1; i < SPKI_COUNT_OF(types); i++) {
         recorder->location_types[types[i]] = (uint8_t)i;
     }
     return recorder;
@@ -45,15 +45,15 @@ void baseline_recorder_destroy(baseline_recorder *recorder) {
 
 /* ---- Integers ---- */
 
-SPK_INLINE uint8_t *put32(uint8_t *out, uint32_t number) {
+SPKI_INLINE uint8_t *put32(uint8_t *out, uint32_t number) {
     const uint8_t bytes[] = {(uint8_t)number, (uint8_t)(number >> 8), (uint8_t)(number >> 16),
                              (uint8_t)(number >> 24)};
     return (uint8_t *)memcpy(out, bytes, sizeof bytes) + sizeof bytes;
 }
 
-SPK_INLINE uint8_t *put_integer(unsigned bias, uint8_t *out, uint32_t number) {
+SPKI_INLINE uint8_t *put_integer(unsigned bias, uint8_t *out, uint32_t number) {
     uint32_t limit = HOTSPOT_FIRST_LONG_BYTE - bias;
-    for (unsigned i = 1; SPK_UNLIKELY(number >= limit) && i < HOTSPOT_INTEGER_BYTES; i++) {
+    for (unsigned i = 1; SPKI_UNLIKELY(number >= limit) && i < HOTSPOT_INTEGER_BYTES; i++) {
         *out++ = (uint8_t)(HOTSPOT_FIRST_LONG_BYTE + ((number - limit) & 63));
         number = (number - limit) >> 6;
     }
@@ -68,7 +68,7 @@ static uint32_t zigzag(uint32_t bits) {
 /* ---- Values ---- */
 
 /* For a dead value, a register or a stack slot. The fields that a kind does not use are zero. */
-SPK_INLINE uint32_t location_of(const baseline_recorder *recorder, const spk_value *value) {
+SPKI_INLINE uint32_t location_of(const baseline_recorder *recorder, const spk_value *value) {
     uint32_t place = value->reg + value->index / HOTSPOT_SLOT_SIZE;
     uint32_t type = recorder->location_types[value->type] - (value->kind == SPK_DEAD ? 1U : 0U);
     return place << HOTSPOT_PLACE_SHIFT | (value->kind & SPK_REG) * HOTSPOT_IN_REGISTER | type;
@@ -83,7 +83,7 @@ static uint8_t *put_node(baseline_recorder *recorder, uint8_t *out, uint32_t ind
         return put_integer(bias, put_integer(bias, out, HOTSPOT_OBJECT_ID), index);
     }
     recorder->defined.items[index] = true;
-    const spk_ir_node *node = &recorder->nodes[index];
+    const spki_ir_node *node = &recorder->nodes[index];
     bool is_select = node->op == SPK_OP_SELECT;
     uint32_t object_code = node->tag & SPK_HOTSPOT_BOX ? HOTSPOT_BOX : HOTSPOT_OBJECT;
     out = put_integer(bias, out, is_select ? HOTSPOT_SELECT : object_code);
@@ -122,18 +122,19 @@ static uint8_t *put_any_value(baseline_recorder *recorder, uint8_t *out, const s
         out = put_integer(bias, put_integer(bias, out, HOTSPOT_LONG), zigzag(low));
         return put_integer(bias, out, zigzag(high));
     }
-    out = put_integer(bias, put_integer(bias, out, HOTSPOT_DOUBLE), spk_hotspot_reverse_bits(high));
-    return put_integer(bias, out, spk_hotspot_reverse_bits(low));
+    out =
+        put_integer(bias, put_integer(bias, out, HOTSPOT_DOUBLE), spki_hotspot_reverse_bits(high));
+    return put_integer(bias, out, spki_hotspot_reverse_bits(low));
 }
 
 /* ---- Groups: each function returns its group's offset ---- */
 
-SPK_INLINE uint8_t *begin_group(baseline_recorder *recorder, size_t most_bytes) {
+SPKI_INLINE uint8_t *begin_group(baseline_recorder *recorder, size_t most_bytes) {
     BENCH_RESERVE(recorder->scopes, recorder->scopes.count + most_bytes + MAX_HEAD_SIZE);
     return recorder->scopes.items + recorder->scopes.count;
 }
 
-SPK_INLINE uint32_t end_group(baseline_recorder *recorder, const uint8_t *end) {
+SPKI_INLINE uint32_t end_group(baseline_recorder *recorder, const uint8_t *end) {
     const uint8_t *stream = recorder->scopes.items;
     uint32_t start = (uint32_t)recorder->scopes.count;
     baseline_group group = {0, start, (uint32_t)(end - stream) - start};
@@ -144,7 +145,7 @@ SPK_INLINE uint32_t end_group(baseline_recorder *recorder, const uint8_t *end) {
     return offset;
 }
 
-static uint32_t write_pool(baseline_recorder *recorder, spk_ir_span nodes) {
+static uint32_t write_pool(baseline_recorder *recorder, spki_ir_span nodes) {
     recorder->nodes = &recorder->ir->nodes.items[nodes.first];
     BENCH_RESERVE(recorder->defined, nodes.count);
     memset(recorder->defined.items, 0, nodes.count);
@@ -160,7 +161,7 @@ static uint32_t write_pool(baseline_recorder *recorder, spk_ir_span nodes) {
     return end_group(recorder, out);
 }
 
-SPK_INLINE uint32_t write_values(unsigned bias, baseline_recorder *recorder, spk_ir_span span) {
+SPKI_INLINE uint32_t write_values(unsigned bias, baseline_recorder *recorder, spki_ir_span span) {
     if (span.count == 0) {
         return 0;
     }
@@ -171,7 +172,7 @@ SPK_INLINE uint32_t write_values(unsigned bias, baseline_recorder *recorder, spk
         if (value->kind == SPK_DEAD) {
             out[0] = out[1] = (uint8_t)bias;
             out += 2;
-        } else if (SPK_LIKELY(value->kind <= SPK_STACK)) {
+        } else if (SPKI_LIKELY(value->kind <= SPK_STACK)) {
             uint32_t location = location_of(recorder, value);
             *out = (uint8_t)(HOTSPOT_LOCATION + bias);
             out = put_integer(bias, out + 1, location);
@@ -182,7 +183,7 @@ SPK_INLINE uint32_t write_values(unsigned bias, baseline_recorder *recorder, spk
     return end_group(recorder, out);
 }
 
-static uint32_t write_monitors(baseline_recorder *recorder, spk_ir_span span) {
+static uint32_t write_monitors(baseline_recorder *recorder, spki_ir_span span) {
     unsigned bias = recorder->unit.dialect.bias;
     uint8_t *out = begin_group(recorder, (size_t)span.count * 2 * MAX_VALUE_SIZE);
     out = put_integer(bias, out, span.count);
@@ -195,8 +196,8 @@ static uint32_t write_monitors(baseline_recorder *recorder, spk_ir_span span) {
     return end_group(recorder, out);
 }
 
-SPK_INLINE uint32_t write_scope(unsigned bias, baseline_recorder *recorder, uint32_t caller,
-                                const spk_ir_frame *frame) {
+SPKI_INLINE uint32_t write_scope(unsigned bias, baseline_recorder *recorder, uint32_t caller,
+                                 const spki_ir_frame *frame) {
     uint32_t locals = write_values(bias, recorder, frame->locals);
     uint32_t stack = write_values(bias, recorder, frame->stack);
     uint32_t monitors = frame->monitors.count ? write_monitors(recorder, frame->monitors) : 0;
@@ -210,12 +211,12 @@ SPK_INLINE uint32_t write_scope(unsigned bias, baseline_recorder *recorder, uint
 
 /* ---- Oop maps ---- */
 
-SPK_INLINE uint32_t map_place(const spk_value *place, uint32_t first_slot) {
+SPKI_INLINE uint32_t map_place(const spk_value *place, uint32_t first_slot) {
     return place->reg + place->index / HOTSPOT_SLOT_SIZE + (place->kind - SPK_REG) * first_slot;
 }
 
 /* Returns its offset. Only the empty map and the one before are shared. */
-SPK_INLINE size_t write_map(unsigned bias, baseline_recorder *recorder, spk_ir_span roots) {
+SPKI_INLINE size_t write_map(unsigned bias, baseline_recorder *recorder, spki_ir_span roots) {
     if (roots.count == 0 && recorder->empty_map != SIZE_MAX) {
         return recorder->empty_map;
     }
@@ -229,7 +230,7 @@ SPK_INLINE size_t write_map(unsigned bias, baseline_recorder *recorder, spk_ir_s
     for (uint32_t i = 0; i < roots.count; i++) {
         const spk_root *root = &recorder->ir->roots.items[roots.first + i];
         uint32_t entry = map_place(&root->place, first_slot) << 2;
-        if (SPK_LIKELY(root->kind == SPK_ROOT_PLAIN)) {
+        if (SPKI_LIKELY(root->kind == SPK_ROOT_PLAIN)) {
             out = put_integer(bias, out, entry | (root->place.type == SPK_CREF));
         } else {
             entry |= root->kind == SPK_ROOT_SAVED ? HOTSPOT_SAVED : HOTSPOT_DERIVED;
@@ -253,8 +254,8 @@ SPK_INLINE size_t write_map(unsigned bias, baseline_recorder *recorder, spk_ir_s
 
 /* ---- Sites and units ---- */
 
-SPK_INLINE void add_row(baseline_recorder *recorder, uint32_t pc, uint32_t scope, uint32_t pool,
-                        uint32_t flags) {
+SPKI_INLINE void add_row(baseline_recorder *recorder, uint32_t pc, uint32_t scope, uint32_t pool,
+                         uint32_t flags) {
     BENCH_RESERVE(recorder->pcs, recorder->pcs.count + HOTSPOT_ROW_SIZE);
     uint8_t *row = recorder->pcs.items + recorder->pcs.count;
     recorder->pcs.count += HOTSPOT_ROW_SIZE;
@@ -273,11 +274,11 @@ void baseline_begin_unit(baseline_recorder *recorder, const baseline_unit *like)
     add_row(recorder, UINT32_MAX, 0, 0, 0);
 }
 
-SPK_INLINE void record_site(unsigned bias, baseline_recorder *recorder, const spk_ir_site *site) {
+SPKI_INLINE void record_site(unsigned bias, baseline_recorder *recorder, const spki_ir_site *site) {
     uint32_t pool = site->nodes.count ? write_pool(recorder, site->nodes) : 0;
     uint32_t scope = 0;
     for (uint32_t i = 0; i < site->frames.count; i++) {
-        const spk_ir_frame *frame = &recorder->ir->frames.items[site->frames.first + i];
+        const spki_ir_frame *frame = &recorder->ir->frames.items[site->frames.first + i];
         scope = write_scope(bias, recorder, scope, frame);
     }
     if (scope) {
@@ -292,7 +293,8 @@ SPK_INLINE void record_site(unsigned bias, baseline_recorder *recorder, const sp
     }
 }
 
-void baseline_record_site(baseline_recorder *recorder, const spk_ir *ir, const spk_ir_site *site) {
+void baseline_record_site(baseline_recorder *recorder, const spki_ir *ir,
+                          const spki_ir_site *site) {
     recorder->ir = ir;
     if (recorder->unit.dialect.bias) {
         record_site(1, recorder, site);

@@ -83,7 +83,7 @@ void draw_chart(json_t *results, FILE *file) {
             "<title>scopepack's size and speed beside HotSpot's</title>\n"
             "<rect width='100%%' height='100%%' rx='6' fill='#ffffff'/>\n",
             WIDTH, HEIGHT, WIDTH, HEIGHT);
-    for (int i = 0; i < (int)SPK_COUNT_OF(panels); i++) {
+    for (int i = 0; i < (int)SPKI_COUNT_OF(panels); i++) {
         draw_panel(&panels[i], i * PANEL, means, file);
     }
     int captures = (int)json_integer_value(json_object_get(means, "captures"));

@@ -62,7 +62,7 @@ static bool same_frames(const site_answer *a, const site_answer *b) {
 typedef struct checker {
     const workload *work;
     answers theirs, ours;
-    SPK_ARRAY(uint8_t) bytes;
+    SPKI_ARRAY(uint8_t) bytes;
 } checker;
 
 /* The name of a read that differs, or null. */
@@ -87,7 +87,7 @@ static const char *compare_site(checker *check, const baseline_unit *theirs, con
 static void compare_unit(checker *check, size_t index, const baseline_unit *theirs,
                          const char *whose) {
     const workload *work = check->work;
-    spk_ir_span sites = work->units.items[index].sites;
+    spki_ir_span sites = work->units.items[index].sites;
     spk_unit ours;
     spk_open(&ours, work->blobs[index].data, work->blobs[index].size);
     for (uint32_t i = 0; i < sites.count; i++) {
@@ -116,7 +116,7 @@ static bool same_scopes(const baseline_unit *captured, size_t captured_size,
            same_bytes(baseline_scopes(captured), baseline_scopes(recorded), size, 1);
 }
 
-static bool has_nodes(const workload *work, spk_ir_span sites) {
+static bool has_nodes(const workload *work, spki_ir_span sites) {
     for (uint32_t i = 0; i < sites.count; i++) {
         if (work->ir.sites.items[sites.first + i].nodes.count) {
             return true;
@@ -137,7 +137,7 @@ bool check_workload(const workload *work, json_t *results) {
         compare_unit(&check, i, captured, "HotSpot's");
         bool same = true;
         size_t size;
-        for (size_t r = 0; r < SPK_COUNT_OF(recorders); r++) {
+        for (size_t r = 0; r < SPKI_COUNT_OF(recorders); r++) {
             baseline_unit recorded = rerecord(&check, i, recorders[r], &size);
             compare_unit(&check, i, &recorded, "the baseline's");
             same = same && same_scopes(captured, work->units.items[i].scopes_size, &recorded,
@@ -158,7 +158,7 @@ bool check_workload(const workload *work, json_t *results) {
                  "in %zu units the baseline's recorder gives other bytes than HotSpot",
                  comparable - reproduced);
     }
-    for (size_t r = 0; r < SPK_COUNT_OF(recorders); r++) {
+    for (size_t r = 0; r < SPKI_COUNT_OF(recorders); r++) {
         baseline_recorder_destroy(recorders[r]);
     }
     release_answers(&check.theirs);

@@ -126,7 +126,7 @@ static json_t *workload_name(const char *path) {
     static const char *const endings[] = {".gz", ".jsonl", ".capture"};
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     size_t size = strlen(name);
-    for (size_t i = 0; i < SPK_COUNT_OF(endings); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(endings); i++) {
         size_t ending = strlen(endings[i]);
         size -= size > ending && !memcmp(name + size - ending, endings[i], ending) ? ending : 0;
     }

@@ -66,7 +66,7 @@ static void pass_deopt(void *context) {
     }
 }
 
-static size_t largest_frame(const spk_ir *ir) {
+static size_t largest_frame(const spki_ir *ir) {
     size_t size = 0;
     for (size_t i = 0; i < ir->values.count; i++) {
         const spk_value *value = &ir->values.items[i];

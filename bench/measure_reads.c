@@ -13,7 +13,7 @@ typedef struct reading {
 } reading;
 
 /* The baseline has nothing to open, so its warm and cold passes differ only in their order. */
-SPK_INLINE void baseline_pass(reading *read, read_kind kind) {
+SPKI_INLINE void baseline_pass(reading *read, read_kind kind) {
     const baseline_unit *units = read->work->captured.items;
     const query *end = read->queries.items + read->queries.count;
     for (const query *at = read->queries.items; at < end; at++) {
@@ -25,7 +25,7 @@ SPK_INLINE void baseline_pass(reading *read, read_kind kind) {
     }
 }
 
-SPK_INLINE void our_pass(reading *read, read_kind kind, bool stays_open) {
+SPKI_INLINE void our_pass(reading *read, read_kind kind, bool stays_open) {
     const spk_bytes *blobs = read->work->blobs;
     const query *end = read->queries.items + read->queries.count;
     spk_unit unit;
@@ -73,7 +73,7 @@ void measure_reads(const workload *work, const timing_plan *plan, json_t *result
                  {"chain_unit_first", pass_baseline_chain, pass_cold_chain, UNIT_DRAWN_FIRST},
                  {"roots_unit_first", pass_baseline_roots, pass_cold_roots, UNIT_DRAWN_FIRST}};
     reading read = {.work = work, .out = allocate_answers(work->most_entries)};
-    for (size_t i = 0; i < SPK_COUNT_OF(reads); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(reads); i++) {
         if (is_planned(plan, reads[i].key)) {
             bool with_maps_only = reads[i].baseline == pass_baseline_roots;
             read.queries = list_queries(work, reads[i].order, with_maps_only);

@@ -12,7 +12,7 @@ typedef struct recording {
     const workload *work;
     baseline_recorder *baseline;
     spk_recorder *ours;
-    SPK_ARRAY(uint8_t) out; /* each side copies each unit to its start */
+    SPKI_ARRAY(uint8_t) out; /* each side copies each unit to its start */
 } recording;
 
 static void pass_baseline_record(void *context) {

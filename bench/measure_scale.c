@@ -21,29 +21,29 @@ static spk_value draw_place(uint64_t *seed) {
 enum { LOCALS = 8, ROOTS = 4, METHODS = 200, POSITIONS = 100, LOOKUPS = 200000 };
 
 typedef struct large_unit {
-    spk_ir ir;
+    spki_ir ir;
     spk_recorder *recorder;
-    SPK_ARRAY(uint8_t) blob;
+    SPKI_ARRAY(uint8_t) blob;
     uint32_t *pcs; /* to look up */
     answers out;
 } large_unit;
 
 /* Each list is a window on one long run of values, so that nearly all of them differ. */
-static void generate_sites(spk_ir *ir, uint32_t count, uint64_t *seed) {
+static void generate_sites(spki_ir *ir, uint32_t count, uint64_t *seed) {
     for (uint32_t i = 0; i < count + LOCALS; i++) {
         BENCH_PUSH(ir->values, draw_below(seed, 3) ? spk_dead() : draw_place(seed));
         BENCH_PUSH(ir->roots, (spk_root){.place = draw_place(seed)});
     }
     for (uint32_t i = 0, pc = 0; i < count; i++) {
         pc = next_pc(pc, seed);
-        spk_ir_span frames = {(uint32_t)ir->frames.count, 1 + draw_below(seed, 2)};
+        spki_ir_span frames = {(uint32_t)ir->frames.count, 1 + draw_below(seed, 2)};
         for (uint32_t depth = 0; depth < frames.count; depth++) {
-            spk_ir_frame frame = {.locals = {i, LOCALS >> depth}};
+            spki_ir_frame frame = {.locals = {i, LOCALS >> depth}};
             frame.method = depth ? draw_below(seed, METHODS) : 0;
             frame.position = (int32_t)draw_below(seed, POSITIONS);
             BENCH_PUSH(ir->frames, frame);
         }
-        spk_ir_site site = {.pc = pc, .has_map = true, .frames = frames, .roots = {i, ROOTS}};
+        spki_ir_site site = {.pc = pc, .has_map = true, .frames = frames, .roots = {i, ROOTS}};
         BENCH_PUSH(ir->sites, site);
     }
 }
@@ -51,7 +51,7 @@ static void generate_sites(spk_ir *ir, uint32_t count, uint64_t *seed) {
 static void record_sites(large_unit *large, size_t first, size_t count) {
     spk_recorder_reset(large->recorder);
     for (size_t i = first; i < first + count; i++) {
-        spk_ir_record_site(&large->ir, &large->ir.sites.items[i], large->recorder);
+        spki_ir_record_site(&large->ir, &large->ir.sites.items[i], large->recorder);
     }
     large->blob.count = finish_blob(large->recorder);
     BENCH_RESERVE(large->blob, large->blob.count);
@@ -117,7 +117,7 @@ static json_t *measure_large_unit(uint32_t sites, const timing_plan *plan) {
         put_figure(results, "record_growth", 1 / json_number_value(speed));
     }
     spk_recorder_destroy(large.recorder);
-    spk_ir_release(&large.ir, bench_heap());
+    spki_ir_release(&large.ir, bench_heap());
     release_answers(&large.out);
     free(large.blob.items);
     free(large.pcs);

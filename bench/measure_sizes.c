@@ -34,21 +34,21 @@ static size_t sparse_bits(uint32_t number) {
 }
 
 /* Returns the offset of the last scope. */
-static size_t mark_groups(const baseline_unit *unit, spk_hotspot_cursor cursor,
+static size_t mark_groups(const baseline_unit *unit, spki_hotspot_cursor cursor,
                           group_start *starts) {
     size_t last = 0;
     for (const uint8_t *row = unit->pcs; row < cursor.bytes; row += HOTSPOT_ROW_SIZE) {
-        uint32_t scope = spk_hotspot_load32(row + 4);
+        uint32_t scope = spki_hotspot_load32(row + 4);
         if (scope) {
-            starts[spk_hotspot_load32(row + 8)].kind = LIST_GROUP;
+            starts[spki_hotspot_load32(row + 8)].kind = LIST_GROUP;
         }
         while (scope && starts[scope].kind != SCOPE_GROUP) {
             starts[scope].kind = SCOPE_GROUP;
             last = scope > last ? scope : last;
             cursor.at = scope;
-            scope = spk_hotspot_read_integer(&cursor);
+            scope = spki_hotspot_read_integer(&cursor);
             for (unsigned field = 1; field < SCOPE_FIELDS; field++) {
-                uint32_t offset = spk_hotspot_read_integer(&cursor);
+                uint32_t offset = spki_hotspot_read_integer(&cursor);
                 if (is_offset_field(field) && starts[offset].kind == NO_GROUP) {
                     starts[offset].kind = LIST_GROUP;
                 }
@@ -60,7 +60,7 @@ static size_t mark_groups(const baseline_unit *unit, spk_hotspot_cursor cursor,
 
 /* Groups move as they shrink, so the offsets in scopes are counted as they would then be. */
 static size_t sparse_scopes_size(const baseline_unit *unit, size_t size) {
-    spk_hotspot_cursor cursor = {baseline_scopes(unit), size, 1, unit->dialect.bias, NULL};
+    spki_hotspot_cursor cursor = {baseline_scopes(unit), size, 1, unit->dialect.bias, NULL};
     group_start *starts = bench_allocate(size, sizeof *starts);
     size_t last = mark_groups(unit, cursor, starts);
     size_t bits = 8;
@@ -75,7 +75,7 @@ static size_t sparse_scopes_size(const baseline_unit *unit, size_t size) {
         }
         bool is_false = cursor.bytes[cursor.at] < cursor.bias; /* a bool has no bias */
         uint32_t number =
-            is_false ? spk_hotspot_read_byte(&cursor) : spk_hotspot_read_integer(&cursor);
+            is_false ? spki_hotspot_read_byte(&cursor) : spki_hotspot_read_integer(&cursor);
         bits += sparse_bits(is_offset_field(field) && number < size ? starts[number].new_offset
                                                                     : number);
     }
@@ -91,10 +91,10 @@ static size_t size_without_maps(const workload *work, size_t index, spk_recorder
     spk_set_code_size(recorder, unit->code_size);
     spk_set_frame_size(recorder, unit->frame_size);
     for (uint32_t i = 0; i < unit->sites.count; i++) {
-        spk_ir_site site = work->ir.sites.items[unit->sites.first + i];
+        spki_ir_site site = work->ir.sites.items[unit->sites.first + i];
         site.has_map = false;
         site.roots.count = 0;
-        spk_ir_record_site(&work->ir, &site, recorder);
+        spki_ir_record_site(&work->ir, &site, recorder);
     }
     return finish_blob(recorder);
 }
@@ -149,8 +149,8 @@ static spk_status count_unit(void *context, const spk_unit_info *info, spk_recor
                              spk_error *error) {
     size_totals *totals = context;
     if (!(info->present & SPK_HAS_NATIVE_SIZE)) {
-        return spk_fail(error, SPK_ERROR_BAD_INPUT,
-                        "the unit has no \"native_size\" to compare with");
+        return spki_fail(error, SPK_ERROR_BAD_INPUT,
+                         "the unit has no \"native_size\" to compare with");
     }
     size_t size = finish_blob(recorder);
     void *blob = bench_allocate(size, 1);

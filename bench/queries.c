@@ -13,18 +13,18 @@ static void shuffle(query_list *queries, uint64_t *seed) {
 
 query_list list_queries(const workload *work, query_order order, bool with_maps_only) {
     query_list queries = {0};
-    SPK_ARRAY(spk_ir_span) units = {0}; /* those with a query, as spans of `queries` */
+    SPKI_ARRAY(spki_ir_span) units = {0}; /* those with a query, as spans of `queries` */
     for (uint32_t unit = 0; unit < work->units.count; unit++) {
-        spk_ir_span sites = work->units.items[unit].sites;
+        spki_ir_span sites = work->units.items[unit].sites;
         uint32_t first = (uint32_t)queries.count;
         for (uint32_t i = 0; i < sites.count; i++) {
-            const spk_ir_site *site = &work->ir.sites.items[sites.first + i];
+            const spki_ir_site *site = &work->ir.sites.items[sites.first + i];
             if (site->has_map || !with_maps_only) {
                 BENCH_PUSH(queries, (query){unit, site->pc});
             }
         }
         if (queries.count > first) {
-            BENCH_PUSH(units, (spk_ir_span){first, (uint32_t)queries.count - first});
+            BENCH_PUSH(units, (spki_ir_span){first, (uint32_t)queries.count - first});
         }
     }
     uint64_t seed = 1;
@@ -33,7 +33,7 @@ query_list list_queries(const workload *work, query_order order, bool with_maps_
     } else if (order == UNIT_DRAWN_FIRST && units.count) {
         query_list drawn = {0};
         while (drawn.count < queries.count) {
-            spk_ir_span unit = units.items[draw_below(&seed, units.count)];
+            spki_ir_span unit = units.items[draw_below(&seed, units.count)];
             BENCH_PUSH(drawn, queries.items[unit.first + draw_below(&seed, unit.count)]);
         }
         free(queries.items);

@@ -8,7 +8,7 @@ typedef struct query {
     uint32_t unit, pc;
 } query;
 
-typedef SPK_ARRAY(query) query_list;
+typedef SPKI_ARRAY(query) query_list;
 
 typedef enum query_order {
     UNIT_BY_UNIT,

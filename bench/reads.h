@@ -13,16 +13,16 @@ typedef struct answers {
 answers allocate_answers(size_t most_entries);
 void release_answers(answers *out);
 
-SPK_INLINE size_t our_read_chain(const spk_unit *unit, uint32_t pc, answers *out) {
+SPKI_INLINE size_t our_read_chain(const spk_unit *unit, uint32_t pc, answers *out) {
     return spk_read_chain(unit, spk_find_site(unit, pc), out->calls, out->site.capacity);
 }
 
-SPK_INLINE size_t our_read_roots(const spk_unit *unit, uint32_t pc, answers *out) {
+SPKI_INLINE size_t our_read_roots(const spk_unit *unit, uint32_t pc, answers *out) {
     uint64_t cursor = 0;
     return spk_read_roots(unit, spk_find_site(unit, pc), &cursor, out->roots, out->site.capacity);
 }
 
-SPK_INLINE void our_read_frames(const spk_unit *unit, uint32_t pc, site_answer *out) {
+SPKI_INLINE void our_read_frames(const spk_unit *unit, uint32_t pc, site_answer *out) {
     uint32_t site = spk_find_site(unit, pc);
     size_t capacity = out->capacity, values = 0, monitors = 0, args = 0;
     size_t frame_count = out->frame_count = spk_read_frames(unit, site, out->frames, capacity);

@@ -30,7 +30,7 @@ spk_input *open_input(const char *path) {
 const spk_allocator *bench_heap(void) {
     static spk_allocator heap;
     if (!heap.allocate) {
-        heap = spk_allocator_or_libc(NULL);
+        heap = spki_allocator_or_libc(NULL);
     }
     return &heap;
 }
@@ -44,7 +44,7 @@ void *bench_allocate(size_t count, size_t item_size) {
 }
 
 void bench_grow(void *items, size_t *capacity, size_t needed, size_t item_size) {
-    if (!spk_grow(bench_heap(), items, capacity, needed, item_size)) {
+    if (!spki_grow(bench_heap(), items, capacity, needed, item_size)) {
         bench_fail(NULL, "out of memory");
     }
 }

@@ -9,7 +9,7 @@
 #include <scopepack/recorder.h>
 
 /* `path` may be null. */
-_Noreturn void bench_fail(const char *path, const char *format, ...) SPK_PRINTF(2, 3);
+_Noreturn void bench_fail(const char *path, const char *format, ...) SPKI_PRINTF(2, 3);
 _Noreturn void bench_report(const char *path, const spk_error *error);
 
 spk_input *open_input(const char *path); /* close it with cli_close_input */
@@ -20,7 +20,7 @@ void *bench_allocate(size_t count, size_t item_size); /* zeroed */
 void bench_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 
 #define BENCH_RESERVE(array, needed)                                                               \
-    (SPK_LIKELY((needed) <= (array).capacity)                                                      \
+    (SPKI_LIKELY((needed) <= (array).capacity)                                                     \
          ? (void)0                                                                                 \
          : bench_grow(&(array).items, &(array).capacity, needed, sizeof *(array).items))
 

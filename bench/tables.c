@@ -72,9 +72,9 @@ static void print_times(json_t *results) {
 }
 
 static void print_figures(json_t *results) {
-    print_rows(results, densities, SPK_COUNT_OF(densities), 2, " times smaller");
+    print_rows(results, densities, SPKI_COUNT_OF(densities), 2, " times smaller");
     print_times(results);
-    print_rows(results, counts, SPK_COUNT_OF(counts), 0, "");
+    print_rows(results, counts, SPKI_COUNT_OF(counts), 0, "");
     putchar('\n');
 }
 
@@ -99,7 +99,7 @@ static void print_scale(json_t *scale) {
            "blob bytes", "lookup ns", "frames ns");
     json_array_foreach(json_object_get(scale, "large_units"), index, row) {
         print_cell(row, "sites", "", 15, 0);
-        for (size_t i = 0; i < SPK_COUNT_OF(keys); i++) {
+        for (size_t i = 0; i < SPKI_COUNT_OF(keys); i++) {
             print_cell(row, keys[i], "", 12, 1);
         }
         putchar('\n');

@@ -14,16 +14,17 @@ enum { MAX_NODES_AT_A_SITE = 4096, SECTION_ALIGNMENT = 8 };
 
 bool is_units_file(const char *path) {
     spk_input *input = open_input(path);
-    spk_line line;
-    json_t *first =
-        spk_read_line(input, &line) ? json_loadb(line.text, line.size, JSON_ALLOW_NUL, NULL) : NULL;
+    spki_line line;
+    json_t *first = spki_read_line(input, &line)
+                        ? json_loadb(line.text, line.size, JSON_ALLOW_NUL, NULL)
+                        : NULL;
     bool has_sites = json_object_get(first, "sites") != NULL;
     json_decref(first);
     cli_close_input(input);
     return has_sites;
 }
 
-static void append_section(workload *work, spk_hotspot_section section, size_t padded_size) {
+static void append_section(workload *work, spki_hotspot_section section, size_t padded_size) {
     BENCH_RESERVE(work->captured_bytes, work->captured_bytes.count + padded_size + BASELINE_SLACK);
     uint8_t *out = work->captured_bytes.items + work->captured_bytes.count;
     memset(out, 0, padded_size + BASELINE_SLACK);
@@ -35,7 +36,7 @@ static size_t padded_maps_size(size_t size) {
     return size ? round_up(size, SECTION_ALIGNMENT) : HOTSPOT_MAPS_HEADER_SIZE;
 }
 
-static void keep_captured_bytes(workload *work, const spk_hotspot_method *method) {
+static void keep_captured_bytes(workload *work, const spki_hotspot_method *method) {
     size_t scopes_size = round_up(method->scopes.size, SECTION_ALIGNMENT);
     baseline_unit unit = {.row_count = (uint32_t)(method->pcs.size / HOTSPOT_ROW_SIZE),
                           .maps_offset = (uint32_t)(method->pcs.size + scopes_size),
@@ -48,22 +49,22 @@ static void keep_captured_bytes(workload *work, const spk_hotspot_method *method
     work->native_bytes += method->info.native_size;
 }
 
-static spk_status decode_unit(workload *work, spk_hotspot_decoder *decoder,
-                              const spk_hotspot_method *method, spk_error *error) {
+static spk_status decode_unit(workload *work, spki_hotspot_decoder *decoder,
+                              const spki_hotspot_method *method, spk_error *error) {
     ir_unit unit = {.sites.first = (uint32_t)work->ir.sites.count,
                     .code_size = method->code_size,
                     .frame_size = method->frame_size,
                     .scopes_size = (uint32_t)method->scopes.size,
                     .maps_size = (uint32_t)method->oop_maps.size};
-    spk_status status = spk_hotspot_begin_method(decoder, method, error);
-    for (; status == SPK_OK && spk_hotspot_has_next_site(decoder); unit.sites.count++) {
-        status = spk_hotspot_decode_site(decoder, error);
+    spk_status status = spki_hotspot_begin_method(decoder, method, error);
+    for (; status == SPK_OK && spki_hotspot_has_next_site(decoder); unit.sites.count++) {
+        status = spki_hotspot_decode_site(decoder, error);
         if (decoder->site_entries > work->most_entries) {
             work->most_entries = decoder->site_entries;
         }
         if (decoder->ids.count > MAX_NODES_AT_A_SITE || work->ir.values.count > INT32_MAX) {
-            status = spk_fail(error, SPK_ERROR_LIMIT,
-                              "the benchmark takes 4,096 nodes at a site and 2^31 values in all");
+            status = spki_fail(error, SPK_ERROR_LIMIT,
+                               "the benchmark takes 4,096 nodes at a site and 2^31 values in all");
         }
     }
     BENCH_PUSH(work->units, unit);
@@ -71,11 +72,11 @@ static spk_status decode_unit(workload *work, spk_hotspot_decoder *decoder,
 }
 
 static void read_capture(workload *work) {
-    spk_hotspot_capture capture = {.input = open_input(work->path), .allocator = bench_heap()};
-    spk_hotspot_decoder decoder = {.allocator = bench_heap(), .ir = &work->ir};
-    while (spk_hotspot_read_method(&capture)) {
+    spki_hotspot_capture capture = {.input = open_input(work->path), .allocator = bench_heap()};
+    spki_hotspot_decoder decoder = {.allocator = bench_heap(), .ir = &work->ir};
+    while (spki_hotspot_read_method(&capture)) {
         if (decode_unit(work, &decoder, &capture.method, &capture.error) != SPK_OK) {
-            capture.error.line = spk_input_line_number(capture.input);
+            capture.error.line = spki_input_line_number(capture.input);
             break;
         }
         keep_captured_bytes(work, &capture.method);
@@ -86,8 +87,8 @@ static void read_capture(workload *work) {
     if (capture.cut_line) {
         cli_warn(work->path, capture.cut_line, "the last line is cut off, and was left out");
     }
-    spk_hotspot_release_decoder(&decoder);
-    spk_hotspot_release_capture(&capture);
+    spki_hotspot_release_decoder(&decoder);
+    spki_hotspot_release_capture(&capture);
     cli_close_input(capture.input);
 }
 
@@ -97,7 +98,7 @@ void record_unit(const workload *work, size_t index, spk_recorder *recorder) {
     spk_set_code_size(recorder, unit->code_size);
     spk_set_frame_size(recorder, unit->frame_size);
     for (uint32_t i = 0; i < unit->sites.count; i++) {
-        spk_ir_record_site(&work->ir, &work->ir.sites.items[unit->sites.first + i], recorder);
+        spki_ir_record_site(&work->ir, &work->ir.sites.items[unit->sites.first + i], recorder);
     }
 }
 
@@ -141,7 +142,7 @@ void load_workload(workload *work, const char *path) {
 }
 
 void release_workload(workload *work) {
-    spk_ir_release(&work->ir, bench_heap());
+    spki_ir_release(&work->ir, bench_heap());
     free(work->units.items);
     free(work->captured.items);
     free(work->captured_bytes.items);

@@ -6,22 +6,22 @@
 #include "support.h"
 
 typedef struct ir_unit {
-    spk_ir_span sites;
+    spki_ir_span sites;
     uint32_t code_size, frame_size;
     uint32_t scopes_size, maps_size; /* as captured */
 } ir_unit;
 
 typedef struct workload {
     const char *path;
-    spk_ir ir;
-    SPK_ARRAY(ir_unit) units;
+    spki_ir ir;
+    SPKI_ARRAY(ir_unit) units;
     uint64_t native_bytes;
 
     /* Each side's units lie one after the other, as in a code cache. */
-    SPK_ARRAY(baseline_unit) captured;
-    SPK_ARRAY(uint8_t) captured_bytes;
+    SPKI_ARRAY(baseline_unit) captured;
+    SPKI_ARRAY(uint8_t) captured_bytes;
     spk_bytes *blobs;
-    SPK_ARRAY(uint8_t) blob_bytes;
+    SPKI_ARRAY(uint8_t) blob_bytes;
 
     size_t most_entries; /* no read of a site gives more */
 } workload;

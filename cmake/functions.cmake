@@ -45,7 +45,7 @@ endfunction()
 # Compiles the sources once, as TARGET-objects, for the static TARGET and for TARGET-shared.
 function(spk_add_library target name)
   add_library(${target}-objects OBJECT ${ARGN})
-  target_include_directories(${target}-objects PRIVATE include src)
+  target_include_directories(${target}-objects PRIVATE include src/core)
   spk_add_warnings(${target}-objects)
   add_library(${target} STATIC $<TARGET_OBJECTS:${target}-objects>)
   spk_publish(${target} ${name})

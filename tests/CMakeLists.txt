@@ -18,7 +18,7 @@ set(SCOPEPACK_SHARED_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Outside data for the tests; those that need it are skipped without it")
 
 add_library(test-support STATIC support/support.c)
-target_include_directories(test-support PUBLIC . ../src)
+target_include_directories(test-support PUBLIC . ${internal_headers})
 target_compile_definitions(test-support PUBLIC _GNU_SOURCE)
 target_link_libraries(test-support PUBLIC scopepack)
 

@@ -5,19 +5,19 @@
 
 static spk_allocator allocator;
 static spk_stream stream;
-static spk_groups groups;
+static spki_groups groups;
 
 static void create_groups(void) {
-    allocator = spk_allocator_or_libc(NULL);
-    spk_stream_init(&stream, &allocator);
-    groups = (spk_groups){.stream = &stream};
-    cr_assert(spk_index_init(&groups.index, &allocator, SPK_SHARING_WINDOW));
+    allocator = spki_allocator_or_libc(NULL);
+    spki_stream_init(&stream, &allocator);
+    groups = (spki_groups){.stream = &stream};
+    cr_assert(spki_index_init(&groups.index, &allocator, SPKI_SHARING_WINDOW));
 }
 
 static void destroy_groups(void) {
-    spk_index_release(&groups.index, &allocator);
-    SPK_RELEASE_ARRAY(&allocator, groups.known);
-    spk_stream_release(&stream);
+    spki_index_release(&groups.index, &allocator);
+    SPKI_RELEASE_ARRAY(&allocator, groups.known);
+    spki_stream_release(&stream);
 }
 
 TestSuite(groups, .init = create_groups, .fini = destroy_groups);
@@ -27,9 +27,9 @@ static uint32_t share_words(uint64_t first, uint64_t second) {
     size_t start = spk_stream_start_group(&stream);
     spk_stream_write_bits(&stream, first, 64);
     spk_stream_write_bits(&stream, second, 64);
-    uint32_t offset = spk_share_group(&groups, start, 0);
+    uint32_t offset = spki_share_group(&groups, start, 0);
     const uint8_t *bytes = spk_stream_data(&stream) + offset - 1;
-    if (spk_load_le64(bytes) != first || spk_load_le64(bytes + 8) != second) {
+    if (spki_load_le64(bytes) != first || spki_load_le64(bytes + 8) != second) {
         cr_assert_fail("a group was shared with different bytes");
     }
     return offset;
@@ -37,11 +37,11 @@ static uint32_t share_words(uint64_t first, uint64_t second) {
 
 /* The second word cancels the first in the hash's state. */
 static uint32_t share_with_one_hash(uint64_t first) {
-    return share_words(first, spk_hash_word(groups.seed, first));
+    return share_words(first, spki_hash_word(groups.seed, first));
 }
 
 Test(groups, many_with_one_prefix_are_each_found_again) {
-    enum { COUNT = SPK_SHARING_WINDOW };
+    enum { COUNT = SPKI_SHARING_WINDOW };
     for (uint64_t i = 0; i < 2 * (uint64_t)COUNT; i++) {
         share_words(0x0123456789abcdef, i % COUNT << 40);
     }
@@ -50,18 +50,18 @@ Test(groups, many_with_one_prefix_are_each_found_again) {
 
 Test(groups, one_that_has_left_the_window_is_written_again_unless_the_rest_are_cut) {
     uint32_t oldest = share_words(0, 0);
-    for (uint64_t i = 1; i <= SPK_SHARING_WINDOW; i++) {
+    for (uint64_t i = 1; i <= SPKI_SHARING_WINDOW; i++) {
         share_words(i, 0);
     }
     uint32_t copy = share_words(0, 0);
     cr_assert_neq(copy, oldest);
     cr_assert_eq(share_words(0, 0), copy);
-    spk_cut_groups(&groups, SPK_SHARING_WINDOW);
+    spki_cut_groups(&groups, SPKI_SHARING_WINDOW);
     cr_assert_eq(share_words(0, 0), oldest);
 }
 
 Test(groups, many_with_one_hash_are_told_apart_in_a_bounded_search) {
-    enum { COUNT = SPK_SHARING_WINDOW - 2 };
+    enum { COUNT = SPKI_SHARING_WINDOW - 2 };
     uint32_t oldest = share_with_one_hash(0);
     for (uint64_t i = 1; i < COUNT; i++) {
         share_with_one_hash(i);

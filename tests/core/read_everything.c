@@ -20,8 +20,8 @@ static void absorb(reading *r, uint64_t word) {
 }
 
 static void absorb_value(reading *r, spk_value value) {
-    PROMISE(r, (spk_head_of(value) | value.bits) == 0 || !spk_check_value(value));
-    absorb(r, spk_head_of(value) + value.bits);
+    PROMISE(r, (spki_head_of(value) | value.bits) == 0 || !spki_check_value(value));
+    absorb(r, spki_head_of(value) + value.bits);
 }
 
 static void read_list(reading *r, const spk_list *list, uint32_t local_count) {
@@ -31,7 +31,7 @@ static void read_list(reading *r, const spk_list *list, uint32_t local_count) {
     PROMISE(r, spk_read_values(&r->unit, list, values, ROOM) == list->count);
     size_t live_count = spk_read_live_values(&r->unit, list, live, ROOM);
     size_t seen = 0;
-    for (uint32_t i = 0; i < SPK_MIN(list->count, ROOM); i++) {
+    for (uint32_t i = 0; i < SPKI_MIN(list->count, ROOM); i++) {
         absorb_value(r, values[i]);
         if (values[i].kind != SPK_DEAD) {
             PROMISE(r, seen < live_count && live[seen].index == i);
@@ -51,13 +51,13 @@ static void read_frames(reading *r, uint32_t site) {
     PROMISE(r, spk_read_chain(&r->unit, site, chain, ROOM) == count);
     PROMISE(r, count <= SPK_MAX_FRAMES);
     r->work += count;
-    for (size_t i = 0; i < SPK_MIN(count, ROOM) && r->work < MOST_WORK; i++) {
+    for (size_t i = 0; i < SPKI_MIN(count, ROOM) && r->work < MOST_WORK; i++) {
         PROMISE(r, chain[i].method == frames[i].method && chain[i].position == frames[i].position);
         absorb(r, frames[i].method + (uint32_t)frames[i].position + frames[i].flags);
         read_list(r, &frames[i].values, frames[i].local_count);
         size_t monitor_count = spk_read_monitors(&r->unit, &frames[i], monitors, ROOM);
         PROMISE(r, monitor_count <= SPK_MAX_VALUES);
-        for (size_t j = 0; j < SPK_MIN(monitor_count, ROOM); j++) {
+        for (size_t j = 0; j < SPKI_MIN(monitor_count, ROOM); j++) {
             absorb_value(r, monitors[j].owner);
             absorb_value(r, monitors[j].lock);
         }
@@ -73,8 +73,8 @@ static void read_roots(reading *r, uint32_t site) {
         count = spk_read_roots(&r->unit, site, &cursor, roots, ROOM);
         for (size_t i = 0; i < count; i++) {
             const spk_root *root = &roots[i];
-            PROMISE(r, spk_is_place(root->place) && root->kind <= SPK_ROOT_SAVED);
-            PROMISE(r, !root->kind || !spk_check_pair(root->kind, root->place, root->other));
+            PROMISE(r, spki_is_place(root->place) && root->kind <= SPK_ROOT_SAVED);
+            PROMISE(r, !root->kind || !spki_check_pair(root->kind, root->place, root->other));
             PROMISE(r, root->kind != SPK_ROOT_DERIVED || may_be_derived);
             may_be_derived = root->kind == SPK_ROOT_DERIVED;
             absorb_value(r, root->place);
@@ -92,7 +92,7 @@ static void read_annex(reading *r, uint32_t site) {
     PROMISE(r, count <= SPK_MAX_NODES);
     for (uint32_t i = 0; i < count && r->work < MOST_WORK; i++) {
         PROMISE(r, spk_read_node(&r->unit, site, i, &node));
-        PROMISE(r, node.op <= UINT8_MAX && !spk_check_node(node.op, node.args.count));
+        PROMISE(r, node.op <= UINT8_MAX && !spki_check_node(node.op, node.args.count));
         absorb(r, node.op + node.tag);
         read_list(r, &node.args, 0);
     }
@@ -112,7 +112,7 @@ const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
     absorb(r, spk_code_size(&r->unit) + spk_frame_size(&r->unit));
     int64_t last_pc = SPK_NO_PC;
     uint32_t first_at_pc = 0;
-    uint32_t count = SPK_MIN(spk_site_count(&r->unit), MOST_SITES);
+    uint32_t count = SPKI_MIN(spk_site_count(&r->unit), MOST_SITES);
     for (uint32_t site = 0; site < count && r->work < MOST_WORK; site++) {
         int64_t pc = spk_site_pc(&r->unit, site);
         PROMISE(r, pc >= last_pc && pc <= UINT32_MAX);

@@ -57,7 +57,7 @@ Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe) {
         blob whole = random_blob(seed);
         uint64_t state = seed;
         /* Every bit of a small blob, and a sample of a larger one's. */
-        for (uint32_t i = 0; whole.size < 4000 && i < SPK_MIN(whole.size * 8, 400); i++) {
+        for (uint32_t i = 0; whole.size < 4000 && i < SPKI_MIN(whole.size * 8, 400); i++) {
             uint32_t bit = whole.size <= 50 ? i : random_below(&state, (uint32_t)whole.size * 8);
             uint8_t *copy = memcpy(room + FENCE - whole.size, whole.bytes, whole.size);
             copy[bit / 8] ^= (uint8_t)(1U << bit % 8);
@@ -69,7 +69,7 @@ Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe) {
 }
 
 Test(safety, what_cannot_be_opened_reads_as_a_unit_with_no_sites) {
-    const uint8_t later[] = {SPK_FORMAT_VERSION + 1, 0, 0, 0};
+    const uint8_t later[] = {SPKI_FORMAT_VERSION + 1, 0, 0, 0};
     spk_unit unit;
     spk_error error;
     cr_assert_eq(spk_open(&unit, NULL, 0), SPK_ERROR_BAD_INPUT);
@@ -84,18 +84,18 @@ Test(safety, what_cannot_be_opened_reads_as_a_unit_with_no_sites) {
 
 Test(safety, a_small_blob_that_claims_millions_of_sites_needs_little_memory) {
     uint8_t bytes[64] = {0};
-    spk_bit_writer writer = {bytes, 0, 0};
-    spk_layout layout = {.site_count = SPK_MAX_SITES,
-                         .no_pc_count = SPK_MAX_SITES,
-                         .tag_width = SPK_LEAST_TAG_WIDTH};
-    size_t size = (size_t)(spk_put_header(bytes, &layout, &writer) + 7) / 8;
+    spki_bit_writer writer = {bytes, 0, 0};
+    spki_layout layout = {.site_count = SPK_MAX_SITES,
+                          .no_pc_count = SPK_MAX_SITES,
+                          .tag_width = SPKI_LEAST_TAG_WIDTH};
+    size_t size = (size_t)(spki_put_header(bytes, &layout, &writer) + 7) / 8;
     test_heap heap = {0};
     spk_allocator allocator = test_allocator(&heap);
     cr_assert_eq(spk_verify(bytes, size, &allocator, NULL), SPK_OK);
     cr_assert_lt(heap.peak_bytes, 64);
     layout.call_count = layout.dictionary_count = layout.stream_size = 1U << 30;
-    writer = (spk_bit_writer){bytes, 0, 0};
-    spk_put_header(bytes, &layout, &writer);
+    writer = (spki_bit_writer){bytes, 0, 0};
+    spki_put_header(bytes, &layout, &writer);
     cr_assert_eq(spk_verify(bytes, sizeof bytes, &allocator, NULL), SPK_ERROR_BAD_INPUT);
     cr_assert_lt(heap.peak_bytes, 64);
 }

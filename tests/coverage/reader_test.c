@@ -40,7 +40,7 @@ static char *find_in_object(const void *bytes, size_t size) {
 static char *find_record(char name) {
     uint8_t md5[8];
     for (size_t i = 0; i < sizeof md5; i++) {
-        md5[i] = (uint8_t)(spk_md5_u64(&name, 1) >> 8 * i);
+        md5[i] = (uint8_t)(spki_md5_u64(&name, 1) >> 8 * i);
     }
     return find_in_object(md5, sizeof md5);
 }
@@ -49,9 +49,9 @@ static char *find_record(char name) {
 static bool decode(const uint8_t *mapping, size_t size) {
     spk_coverage_destroy(coverage);
     coverage = spk_coverage_create(NULL, NULL);
-    const char *path = spk_coverage_keep_path(coverage, "/m.src", 6);
-    return spk_decode_mapping(spk_byte_reader_of((spk_bytes){mapping, size}), &path, 1,
-                              spk_coverage_new_function(coverage, "m", 1, 0));
+    const char *path = spki_coverage_keep_path(coverage, "/m.src", 6);
+    return spki_decode_mapping(spki_byte_reader_of((spk_bytes){mapping, size}), &path, 1,
+                               spki_coverage_new_function(coverage, "m", 1, 0));
 }
 
 static void expect_damage(const uint8_t *mapping, size_t size, const char *text) {
@@ -171,7 +171,7 @@ Test(reader, a_bad_text_profile_names_its_line) {
                  {"f\n7\n1\n1\n2\ng\n", "fewer counts", 6},
                  {"f\n7\n1\n1\n$2\n0x1\ng\n", "MC/DC bitmap", 7},
                  {"f\n7\n1\n1\n1\n0\n1\n1\ng\n", "a value and its count", 9}};
-    for (size_t i = 0; i < SPK_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(cases); i++) {
         read_text(cases[i].text);
         expect_error(&error, SPK_ERROR_BAD_INPUT, cases[i].message);
         cr_assert_eq(error.line, cases[i].line);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-static spk_status count_sample(void *context, spk_perf_sample sample, spk_error *error) {
+static spk_status count_sample(void *context, spki_perf_sample sample, spk_error *error) {
     (void)sample, (void)error;
     ++*(size_t *)context;
     return SPK_OK;
@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     size_t samples = 0;
     spk_error error;
-    spk_status status = spk_read_perf_script(input, count_sample, &samples, &error);
+    spk_status status = spki_read_perf_script(input, count_sample, &samples, &error);
     if (samples > lines || (status != SPK_OK && (error.line == 0 || error.line > lines))) {
         abort();
     }

@@ -14,8 +14,8 @@ static spk_input *open_text(const char *text, size_t size) {
 }
 
 static void expect_line(spk_input *input, const char *text, uint64_t number, bool complete) {
-    spk_line line;
-    cr_assert(spk_read_line(input, &line));
+    spki_line line;
+    cr_assert(spki_read_line(input, &line));
     cr_assert_str_eq(line.text, text);
     cr_assert_eq(line.size, strlen(text));
     cr_assert_eq(line.number, number);
@@ -24,10 +24,10 @@ static void expect_line(spk_input *input, const char *text, uint64_t number, boo
 
 /* Reads to the end, and closes the input. */
 static spk_status count_lines(spk_input *input, size_t *count, spk_error *error) {
-    spk_line line;
-    for (*count = 0; spk_read_line(input, &line); ++*count) {
+    spki_line line;
+    for (*count = 0; spki_read_line(input, &line); ++*count) {
     }
-    spk_status status = spk_input_status(input, error);
+    spk_status status = spki_input_status(input, error);
     spk_input_close(input);
     return status;
 }
@@ -45,25 +45,25 @@ Test(input, drops_marks_line_endings_and_blank_lines_but_counts_them) {
 
 Test(input, a_zero_byte_is_part_of_its_line) {
     spk_input *input = open_text("\0a\n", 3);
-    spk_line line;
-    cr_assert(spk_read_line(input, &line));
+    spki_line line;
+    cr_assert(spki_read_line(input, &line));
     cr_assert_eq(line.size, 2);
     spk_input_close(input);
 }
 
 Test(input, peeking_consumes_nothing_and_reading_all_has_a_limit) {
     spk_input *input = open_text("abc\ndef", 7);
-    cr_assert_eq(spk_input_peek(input, 2).size, 2);
-    cr_assert_eq(spk_input_peek(input, 100).size, 7);
+    cr_assert_eq(spki_input_peek(input, 2).size, 2);
+    cr_assert_eq(spki_input_peek(input, 100).size, 7);
     expect_line(input, "abc", 1, true);
     spk_bytes all;
-    cr_assert_eq(spk_input_read_all(input, 3, &all, NULL), SPK_OK);
+    cr_assert_eq(spki_input_read_all(input, 3, &all, NULL), SPK_OK);
     cr_assert_eq(all.size, 3);
     cr_assert_arr_eq(all.data, "def", 3);
     spk_input_close(input);
 
     input = open_text("abcd", 4);
-    cr_assert_eq(spk_input_read_all(input, 3, &all, NULL), SPK_ERROR_LIMIT);
+    cr_assert_eq(spki_input_read_all(input, 3, &all, NULL), SPK_ERROR_LIMIT);
     spk_input_close(input);
 }
 

@@ -64,7 +64,7 @@ Test(failures, of_memory_with_each_kind_of_file) {
                            "profile/golden/probes.extbinary",   "fuzz/corpus/profile/plain.prof",
                            "fuzz/corpus/profile/md5.extbinary", "fuzz/corpus/profile/raw.binary",
                            "fuzz/corpus/profile/zlib.extbinary"};
-    for (size_t i = 0; i < SPK_COUNT_OF(paths); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(paths); i++) {
         test_output file = test_file(paths[i]);
         fail_each_allocation(paths[i], read_merge_check_and_write, &file);
         free(file.data);
@@ -97,7 +97,7 @@ Test(failures, of_memory_while_building) {
 static spk_status attribute(const spk_allocator *allocator, const void *subject) {
     const test_output *file = subject;
     const char *samples = "1000\n1020\n";
-    spk_attribution attribution = {.profile = spk_profile_create(allocator)};
+    spki_attribution attribution = {.profile = spk_profile_create(allocator)};
     if (!attribution.profile) {
         return SPK_ERROR_MEMORY;
     }
@@ -105,9 +105,9 @@ static spk_status attribute(const spk_allocator *allocator, const void *subject)
     cr_assert_eq(spk_input_open_memory(&input, samples, strlen(samples), NULL, NULL), SPK_OK);
     cr_assert_eq(spk_archive_open(&attribution.archive, file->data, file->size, NULL, NULL),
                  SPK_OK);
-    spk_status status = spk_attribution_begin(&attribution, NULL);
-    status = status == SPK_OK ? spk_attribute_samples(&attribution, input, NULL) : status;
-    spk_attribution_end(&attribution);
+    spk_status status = spki_attribution_begin(&attribution, NULL);
+    status = status == SPK_OK ? spki_attribute_samples(&attribution, input, NULL) : status;
+    spki_attribution_end(&attribution);
     if (status == SPK_OK) {
         cr_assert_eq(spk_samples_total(spk_profile_find(attribution.profile, "a\\0b")), 2);
     }

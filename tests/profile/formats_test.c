@@ -12,7 +12,7 @@ Test(formats, how_a_text_file_was_saved_changes_nothing) {
         "f:9:1  \n 1: 2 g:3 \n 2.1: h:4\t\n  0: 4 \r\n !Attributes: 1 \n",
         "f:9:1\n\t1:\t2\tg:3\n\t2.1:\th:4\n\t\t0:  4\n\t!Attributes:1\n",
         "# a:1:1\nf:9:1\n # 5: 5\n 2.1: h:4\n  0.0: 4\n 1: 2 g:3\n !Attributes: 1\n"};
-    for (size_t i = 0; i < SPK_COUNT_OF(variants); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(variants); i++) {
         spk_profile *profile = profile_from(variants[i]);
         expect_written(profile, SPK_PROFILE_TEXT, clean);
         spk_profile_destroy(profile);
@@ -57,7 +57,7 @@ Test(formats, a_bad_line_is_refused_by_its_number) {
                  {"[:1:1\n", 1, "']'"},
                  {"[]:1:1\n", 1, "end in a name"},
                  {"[f @ g]:1:1\n", 1, "before each ' @ '"}};
-    for (size_t i = 0; i < SPK_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(cases); i++) {
         expect_refusal(cases[i].text, strlen(cases[i].text), SPK_ERROR_BAD_INPUT, cases[i].line,
                        cases[i].cause);
     }
@@ -117,7 +117,7 @@ Test(formats, text_carries_a_name_exactly_or_refuses_it_before_writing) {
                  {"a\nb", F | I | T | C},
                  {"a\r", F | I | T | C},
                  {"\xC2\x9B", F | I | T | C}};
-    for (size_t i = 0; i < SPK_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(cases); i++) {
         for (role as = FUNCTION; as <= CONTEXT; as++) {
             spk_profile *profile = profile_with_name(cases[i].name, as);
             bool refused = cases[i].refused_as >> as & 1;
@@ -140,7 +140,7 @@ Test(formats, a_name_is_one_frame_of_a_folded_stack) {
                                            {"a\nb 5", "f;a\\x0ab\\x205 1\n"},
                                            {"#a#b c", "f;\\x23a#b c 1\n"},
                                            {" a ", "f;\\x20a\\x20 1\n"}};
-    for (size_t i = 0; i < SPK_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(cases); i++) {
         spk_profile *profile = profile_with_name(cases[i][0], CALLEE);
         expect_written(profile, SPK_PROFILE_FOLDED, cases[i][1]);
         spk_profile_destroy(profile);
@@ -175,7 +175,7 @@ Test(formats, an_empty_profile_goes_through_each_format) {
 
 Test(formats, extbinary_that_is_cut_short_is_refused) {
     test_output file = test_file("profile/golden/probes.extbinary");
-    for (size_t size = SPK_PROFILE_MAGIC_BYTES; size < file.size; size++) {
+    for (size_t size = SPKI_PROFILE_MAGIC_BYTES; size < file.size; size++) {
         expect_refusal(file.data, size, SPK_ERROR_BAD_INPUT, 0, "cut short");
     }
     free(file.data);
@@ -192,7 +192,7 @@ Test(formats, what_extbinary_may_hold_and_we_do_not_know_is_refused_by_name) {
                  {COUNT + 5, 1, SPK_ERROR_LIMIT, "limit of 64"},
                  {FIRST_ROW, 9, SPK_ERROR_UNSUPPORTED, "section type 9"},
                  {NAMES_ROW + OWN_FLAGS, 8, SPK_ERROR_UNSUPPORTED, "name table"}};
-    for (size_t i = 0; i < SPK_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(cases); i++) {
         test_output file = test_file("profile/golden/cart.extbinary");
         file.data[cases[i].offset] = cases[i].byte;
         expect_refusal(file.data, file.size, cases[i].status, 0, cases[i].cause);
@@ -205,23 +205,23 @@ Test(formats, a_few_bytes_cannot_claim_a_huge_section) {
         uint64_t size;
         spk_status status;
     } cases[] = {{UINT64_C(1) << 40, SPK_ERROR_LIMIT}, {1 << 29, SPK_ERROR_BAD_INPUT}};
-    for (size_t i = 0; i < SPK_COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(cases); i++) {
         enum { HEADER_SIZE = 50 };
         test_heap heap = {0};
         spk_allocator allocator = test_allocator(&heap);
-        spk_byte_builder file = {.allocator = &allocator};
-        spk_put_uleb(&file, SPK_PROFILE_MAGIC | SPK_KIND_EXTBINARY);
-        spk_put_uleb(&file, SPK_PROFILE_VERSION);
-        uint64_t header[] = {1, SPK_SECTION_NAMES, SPK_SECTION_COMPRESSED, HEADER_SIZE, 8 - i};
-        for (size_t field = 0; field < SPK_COUNT_OF(header); field++) {
-            spk_put_le(&file, header[field], sizeof *header);
+        spki_byte_builder file = {.allocator = &allocator};
+        spki_put_uleb(&file, SPKI_PROFILE_MAGIC | SPKI_KIND_EXTBINARY);
+        spki_put_uleb(&file, SPKI_PROFILE_VERSION);
+        uint64_t header[] = {1, SPKI_SECTION_NAMES, SPKI_SECTION_COMPRESSED, HEADER_SIZE, 8 - i};
+        for (size_t field = 0; field < SPKI_COUNT_OF(header); field++) {
+            spki_put_le(&file, header[field], sizeof *header);
         }
-        spk_put_uleb(&file, cases[i].size);
-        spk_put_bytes(&file, "\1x", 2);
+        spki_put_uleb(&file, cases[i].size);
+        spki_put_bytes(&file, "\1x", 2);
         spk_profile *profile;
         cr_assert_eq(try_read(&profile, file.bytes.items, file.bytes.count, &allocator, NULL),
                      cases[i].status);
         cr_assert_lt(heap.peak_bytes, 10000);
-        spk_byte_builder_release(&file);
+        spki_byte_builder_release(&file);
     }
 }

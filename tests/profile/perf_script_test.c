@@ -1,7 +1,7 @@
 #include "profile/perf_script.h"
 #include "profile_support.h"
 
-static spk_status print_sample(void *context, spk_perf_sample sample, spk_error *error) {
+static spk_status print_sample(void *context, spki_perf_sample sample, spk_error *error) {
     (void)error;
     fprintf(context, "%jx", (uintmax_t)sample.address);
     if (sample.has_time) {
@@ -18,7 +18,7 @@ static void expect_samples(const char *text, const char *wanted) {
     spk_input *input;
     spk_error error;
     cr_assert_eq(spk_input_open_memory(&input, text, strlen(text), NULL, NULL), SPK_OK);
-    if (spk_read_perf_script(input, print_sample, list, &error) != SPK_OK) {
+    if (spki_read_perf_script(input, print_sample, list, &error) != SPK_OK) {
         fprintf(list, "line %ju", (uintmax_t)error.line);
     }
     fclose(list);

@@ -46,7 +46,7 @@ Test(samples, misuse_changes_nothing) {
                             spk_samples_merge(f, g, 1, NULL),
                             spk_samples_merge(g, f, 1, NULL),
                             spk_samples_set_name(f, "")};
-    for (size_t i = 0; i < SPK_COUNT_OF(results); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(results); i++) {
         cr_expect_eq(results[i], SPK_ERROR_MISUSE, "call %zu", i);
     }
     cr_assert_null(added);

@@ -30,8 +30,8 @@ add_bundles() {
     { print }'
 }
 
-for source in src/*/*.c; do
-    clang-19 -O2 -S -emit-llvm -D_GNU_SOURCE -Iinclude -Isrc "$source" -o - 2>/dev/null | add_bundles |
+for source in src/*/*/*.c; do
+    clang-19 -O2 -S -emit-llvm -D_GNU_SOURCE -Iinclude -Isrc/{core,tools} "$source" -o - 2>/dev/null | add_bundles |
         llc-19 -O2 -filetype=obj -o "$scratch/${source//\//-}.o"
 done
 ld -r "$scratch"/*.o -o "$scratch/all"

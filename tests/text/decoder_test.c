@@ -23,13 +23,13 @@ static spk_status check_within(uint64_t steps) {
     cr_assert_eq(spk_open(&unit, blob, size), SPK_OK);
     spk_recorder_destroy(recorder);
 
-    spk_decoder decoder;
-    spk_decoder_start(&decoder, &unit, NULL);
+    spki_decoder decoder;
+    spki_decoder_start(&decoder, &unit, NULL);
     decoder.steps_left = steps;
-    bool sound = spk_check_nodes(&decoder, 0);
+    bool sound = spki_check_nodes(&decoder, 0);
     cr_assert_eq(sound, decoder.steps_left > 0);
     free(blob);
-    return spk_decoder_end(&decoder, NULL);
+    return spki_decoder_end(&decoder, NULL);
 }
 
 Test(decoder, counts_a_shared_list_each_time_against_its_limit_on_work) {

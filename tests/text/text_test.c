@@ -144,7 +144,7 @@ Test(text, each_fault_is_refused_by_its_place_and_cause) {
         {VALUE("['const','i64','0x12']"), "16 lower-case hex digits"},
         {VALUE("['const','u64',18446744073709551615]"), "too big"},
     };
-    for (size_t i = 0; i < SPK_COUNT_OF(faults); i++) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(faults); i++) {
         rewriting job = {0};
         char *cause = with_quotes(faults[i][1]);
         cr_expect_eq(rewrite(&job, faults[i][0]), SPK_ERROR_BAD_INPUT, "%s", faults[i][0]);

@@ -1,0 +1,115 @@
+/* Arithmetic on words, and little-endian access at any alignment. */
+#ifndef SPKI_BASE_BITS_H
+#define SPKI_BASE_BITS_H
+
+#include "base/compiler.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#define SPKI_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SPKI_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* The low `width` bits, for a width of 0 to 63. A table is one instruction where a shift is three.
+ */
+SPKI_INLINE uint64_t spki_mask(size_t width) {
+#define SPKI_MASK_1(n) (((uint64_t)1 << (n)) - 1)
+#define SPKI_MASK_4(n)                                                                             \
+    SPKI_MASK_1(n), SPKI_MASK_1((n) + 1), SPKI_MASK_1((n) + 2), SPKI_MASK_1((n) + 3)
+#define SPKI_MASK_16(n)                                                                            \
+    SPKI_MASK_4(n), SPKI_MASK_4((n) + 4), SPKI_MASK_4((n) + 8), SPKI_MASK_4((n) + 12)
+    static const uint64_t masks[64] = {SPKI_MASK_16(0), SPKI_MASK_16(16), SPKI_MASK_16(32),
+                                       SPKI_MASK_16(48)};
+    return masks[width];
+}
+
+/* All ones or all zeros, to choose without a branch where the data would mispredict one. */
+SPKI_INLINE uint64_t spki_all_if(int condition) {
+    return 0 - (uint64_t)(condition != 0);
+}
+
+/* Where the default target has no instruction for it, two lookups beat the arithmetic. */
+SPKI_INLINE unsigned spki_popcount16(uint32_t word) {
+#define SPKI_ONES_2(n) (n), (n) + 1, (n) + 1, (n) + 2
+#define SPKI_ONES_4(n)                                                                             \
+    SPKI_ONES_2(n), SPKI_ONES_2((n) + 1), SPKI_ONES_2((n) + 1), SPKI_ONES_2((n) + 2)
+#define SPKI_ONES_6(n)                                                                             \
+    SPKI_ONES_4(n), SPKI_ONES_4((n) + 1), SPKI_ONES_4((n) + 1), SPKI_ONES_4((n) + 2)
+    static const uint8_t ones[256] = {SPKI_ONES_6(0), SPKI_ONES_6(1), SPKI_ONES_6(1),
+                                      SPKI_ONES_6(2)};
+    return (unsigned)ones[word & 0xff] + ones[word >> 8 & 0xff];
+}
+
+SPKI_INLINE unsigned spki_popcount(uint32_t word) {
+#if defined(__GNUC__) && (defined(__POPCNT__) || defined(__aarch64__))
+    return (unsigned)__builtin_popcount(word);
+#else
+    word -= word >> 1 & 0x55555555U;
+    word = (word & 0x33333333U) + (word >> 2 & 0x33333333U);
+    return ((word + (word >> 4)) & 0x0f0f0f0fU) * 0x01010101U >> 24;
+#endif
+}
+
+SPKI_INLINE unsigned spki_popcount64(uint64_t word) {
+    return spki_popcount((uint32_t)word) + spki_popcount((uint32_t)(word >> 32));
+}
+
+/* The place of the lowest and of the highest set bit. `word` is not 0. */
+SPKI_INLINE unsigned spki_lowest_bit(uint64_t word) {
+#if defined(__GNUC__)
+    return (unsigned)__builtin_ctzll(word);
+#else
+    return spki_popcount64(~word & (word - 1));
+#endif
+}
+
+SPKI_INLINE unsigned spki_highest_bit(uint64_t word) {
+#if defined(__GNUC__)
+    return 63U ^ (unsigned)__builtin_clzll(word);
+#else
+    for (unsigned shift = 1; shift < 64; shift *= 2) {
+        word |= word >> shift;
+    }
+    return spki_popcount64(word) - 1;
+#endif
+}
+
+/* The bits that `number` needs, which for 0 is none. `number` is below 2^63. */
+SPKI_INLINE unsigned spki_width(uint64_t number) {
+    return spki_highest_bit(number * 2 + 1);
+}
+
+/* The bits that an index into `count` things needs. */
+SPKI_INLINE unsigned spki_index_width(uint64_t count) {
+    return spki_width(count - (count != 0));
+}
+
+/* 0, -1, 1, -2 ... as 0, 1, 2, 3 ..., on two's complement bits. */
+SPKI_INLINE uint64_t spki_zigzag(uint64_t bits) {
+    return bits << 1 ^ (0 - (bits >> 63));
+}
+
+SPKI_INLINE uint64_t spki_unzigzag(uint64_t number) {
+    return number >> 1 ^ (0 - (number & 1));
+}
+
+SPKI_INLINE uint64_t spki_little_endian(uint64_t word) {
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    return __builtin_bswap64(word);
+#else
+    return word;
+#endif
+}
+
+SPKI_INLINE uint64_t spki_load_le64(const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return spki_little_endian(word);
+}
+
+SPKI_INLINE void spki_store_le64(uint8_t *bytes, uint64_t word) {
+    word = spki_little_endian(word);
+    memcpy(bytes, &word, sizeof word);
+}
+
+#endif

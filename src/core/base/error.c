@@ -1,0 +1,48 @@
+#include "base/error.h"
+
+const char *spk_version(void) {
+    return SPK_VERSION;
+}
+
+const char *spk_status_text(spk_status status) {
+    switch (status) {
+    case SPK_OK: return "no error";
+    case SPK_ERROR_MEMORY: return "out of memory";
+    case SPK_ERROR_MISUSE: return "misuse of the API";
+    case SPK_ERROR_LIMIT: return "past a limit";
+    case SPK_ERROR_BAD_INPUT: return "bad input";
+    case SPK_ERROR_UNSUPPORTED: return "not supported";
+    case SPK_ERROR_IO: return "cannot read or write";
+    case SPK_ERROR_HOST: return "a callback of the host failed";
+    case SPK_ERROR_UNAVAILABLE: return "unavailable";
+    }
+    return "unknown status";
+}
+
+spk_status spki_vfail_at(spk_error *error, spk_status status, uint64_t line, const char *format,
+                         va_list arguments) {
+    if (error) {
+        error->status = status;
+        error->reserved = 0;
+        error->line = line;
+        vsnprintf(error->message, sizeof error->message, format, arguments);
+    }
+    return status;
+}
+
+spk_status spki_fail(spk_error *error, spk_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    spki_vfail_at(error, status, 0, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+spk_status spki_fail_at(spk_error *error, spk_status status, uint64_t line, const char *format,
+                        ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    spki_vfail_at(error, status, line, format, arguments);
+    va_end(arguments);
+    return status;
+}

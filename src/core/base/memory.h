@@ -1,0 +1,45 @@
+/* Allocation through the host's allocator, and growable arrays. */
+#ifndef SPKI_BASE_MEMORY_H
+#define SPKI_BASE_MEMORY_H
+
+#include "base/compiler.h"
+
+#include <scopepack/base.h>
+
+/* Copies a caller's struct that starts with `struct_size`. Fields that the caller's release lacks
+ * become zero. */
+void spki_copy_sized(void *ours, size_t our_size, const void *theirs);
+
+/* The allocator to keep in an object: a copy of `given`, or libc's if that is null. If `given`
+ * lacks a required function, every allocation from the result fails. */
+spk_allocator spki_allocator_or_libc(const spk_allocator *given);
+
+/* These take the result of spki_allocator_or_libc. Null means failure, also for a size of 0. */
+void *spki_allocate(const spk_allocator *allocator, size_t count, size_t item_size);
+void *spki_allocate_zeroed(const spk_allocator *allocator, size_t count, size_t item_size);
+void spki_release(const spk_allocator *allocator, void *block, size_t count, size_t item_size);
+
+/* Grows the block that `*items` points to, at least doubling it. On failure nothing changes. */
+bool spki_grow(const spk_allocator *allocator, void *items, size_t *capacity, size_t needed,
+               size_t item_size);
+
+/* All zeros is an empty array. */
+#define SPKI_ARRAY(type)                                                                           \
+    struct {                                                                                       \
+        type *items; /* NOLINT(bugprone-macro-parentheses): a type */                              \
+        size_t count, capacity;                                                                    \
+    }
+
+/* Makes room for `needed` items in all. False when out of memory. */
+#define SPKI_RESERVE(allocator, array, needed)                                                     \
+    (SPKI_LIKELY((needed) <= (array).capacity) ||                                                  \
+     spki_grow(allocator, &(array).items, &(array).capacity, needed, sizeof *(array).items))
+
+#define SPKI_PUSH(allocator, array, ...)                                                           \
+    (SPKI_RESERVE(allocator, array, (array).count + 1) &&                                          \
+     ((array).items[(array).count++] = (__VA_ARGS__), true))
+
+#define SPKI_RELEASE_ARRAY(allocator, array)                                                       \
+    spki_release(allocator, (array).items, (array).capacity, sizeof *(array).items)
+
+#endif

@@ -1,0 +1,148 @@
+/* The life of an spk_deopt, and the last step of a run: the locks and the result. */
+#include "base/sized.h"
+#include "deopt/state.h"
+
+static const spk_deopt_result deopt_empty_result = {.failed_node = SPK_NO_NODE};
+
+spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator) {
+    spk_allocator kept = spki_allocator_or_libc(allocator);
+    spk_deopt *deopt = spki_allocate_zeroed(&kept, 1, sizeof *deopt);
+    if (!deopt) {
+        return NULL;
+    }
+    deopt->allocator = kept;
+    deopt->result = deopt_empty_result;
+    SPKI_TAKE_SIZED(spk_host, &deopt->host, host, &deopt->host_fault);
+    return deopt;
+}
+
+void spk_deopt_clear(spk_deopt *deopt) {
+    if (!deopt || deopt->running) {
+        return;
+    }
+    /* A release may run a finalizer, and that may try to deoptimize. */
+    deopt->running = true;
+    for (size_t i = deopt->handles.count; deopt->host.release && i-- > 0;) {
+        deopt->host.release(deopt->host.context, deopt->handles.items[i]);
+    }
+    deopt->running = false;
+    deopt->handles.count = 0;
+    deopt->slots.count = 0;
+    deopt->monitors.count = 0;
+    deopt->chunk = NULL;
+    deopt->result = deopt_empty_result;
+}
+
+void spk_deopt_destroy(spk_deopt *deopt) {
+    if (!deopt) {
+        return;
+    }
+    spk_deopt_clear(deopt);
+    spk_allocator allocator = deopt->allocator;
+    while (deopt->first_chunk) {
+        spki_wide_chunk *chunk = deopt->first_chunk;
+        deopt->first_chunk = chunk->next;
+        spki_release(&allocator, chunk, 1, sizeof *chunk);
+    }
+    SPKI_RELEASE_ARRAY(&allocator, deopt->slots);
+    SPKI_RELEASE_ARRAY(&allocator, deopt->nodes);
+    SPKI_RELEASE_ARRAY(&allocator, deopt->monitors);
+    SPKI_RELEASE_ARRAY(&allocator, deopt->frames);
+    SPKI_RELEASE_ARRAY(&allocator, deopt->handles);
+    SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_frames);
+    SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_monitors);
+    SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_values);
+    spki_release(&allocator, deopt, 1, sizeof *deopt);
+}
+
+const spk_deopt_result *spk_deopt_result_of(const spk_deopt *deopt) {
+    return deopt ? &deopt->result : &deopt_empty_result;
+}
+
+/* Also after a failure, with the owners that the run got to. */
+static void deopt_deliver_monitors(spk_deopt *deopt) {
+    for (size_t i = 0; i < deopt->monitors.count; i++) {
+        if (deopt->slots.items[i].form <= SPK_DATUM_HANDLE) {
+            deopt->monitors.items[i].owner = deopt->slots.items[i];
+        }
+    }
+    deopt->result.monitors = deopt->monitors.items;
+    deopt->result.monitor_count = deopt->monitors.count;
+}
+
+static spk_status deopt_retake_locks(spk_deopt *deopt) {
+    for (size_t i = 0; i < deopt->monitors.count; i++) {
+        if (deopt->monitors.items[i].eliminated) {
+            spk_status status = spki_host_lock(deopt, i);
+            if (status != SPK_OK) {
+                return status;
+            }
+            deopt->monitors.items[i].held = true;
+        }
+    }
+    return SPK_OK;
+}
+
+static void deopt_deliver_frames(spk_deopt *deopt) {
+    const spk_deopt_monitor *monitors = deopt->monitors.items;
+    const spk_datum *values = &deopt->slots.items[deopt->monitors.count];
+    size_t count = deopt->recorded_frames.count;
+    for (size_t i = 0; i < count; i++) {
+        const spk_frame *recorded = &deopt->recorded_frames.items[count - 1 - i];
+        deopt->frames.items[i] = (spk_deopt_frame){
+            .method = recorded->method,
+            .position = recorded->position,
+            .flags = recorded->flags,
+            .local_count = recorded->local_count,
+            .stack_count = recorded->values.count - recorded->local_count,
+            .monitor_count = recorded->monitors.count,
+            .locals = values,
+            .stack = values + recorded->local_count,
+            .monitors = monitors,
+        };
+        values += recorded->values.count;
+        monitors += recorded->monitors.count;
+    }
+    deopt->result.frames = deopt->frames.items;
+    deopt->result.frame_count = count;
+    deopt->result.extra = values;
+    deopt->result.extra_count = deopt->extra_count;
+}
+
+spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
+                         const spk_machine *machine, spk_error *error) {
+    if (!deopt) {
+        return spki_fail_memory(error);
+    }
+    if (deopt->host_fault.status != SPK_OK) {
+        return spki_fail(error, deopt->host_fault.status, "%s", deopt->host_fault.message);
+    }
+    if (deopt->running) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "a callback ran the spk_deopt that called it");
+    }
+    spk_deopt_clear(deopt);
+    deopt->running = true;
+    deopt->unit = unit;
+    deopt->site = site;
+    deopt->error = error;
+    deopt->values_left = deopt->host.max_values ? deopt->host.max_values : SIZE_MAX;
+    deopt->current_node = SPK_NO_NODE;
+
+    spk_status status = spki_machine_open(&deopt->machine, machine, unit, site, error);
+    if (status == SPK_OK) {
+        status = spki_deopt_fetch_site(deopt);
+    }
+    if (status == SPK_OK) {
+        status = spki_deopt_build_site(deopt);
+    }
+    deopt_deliver_monitors(deopt);
+    if (status == SPK_OK) {
+        status = deopt_retake_locks(deopt);
+    }
+    if (status == SPK_OK) {
+        deopt_deliver_frames(deopt);
+    }
+    deopt->result.failed_node = deopt->current_node;
+    deopt->running = false;
+    return status;
+}

@@ -1,0 +1,45 @@
+/* Finding and reading values in a machine frame. Nothing here allocates or calls the spk_host. */
+#ifndef SPKI_DEOPT_MACHINE_H
+#define SPKI_DEOPT_MACHINE_H
+
+#include "base/error.h"
+
+#include <scopepack/deopt.h>
+
+/* Where some bytes are: the same two cases as for a saved register. */
+typedef spk_register spk_location;
+
+/* Copies the caller's struct, and checks that the site exists. */
+spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, const spk_unit *unit,
+                             uint32_t site, spk_error *error);
+
+/* The width is 0 if the type has none that can be used. */
+spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type);
+
+/* Finds exactly the bytes of a place, and checks them against the bounds. */
+spk_status spki_machine_locate(const spk_machine *machine, const spk_value *place,
+                               spk_location *out, spk_error *error);
+
+/* The register plus the offset, of an SPK_MEM or SPK_ADDRESS value. */
+spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *value,
+                                   uint64_t *out, spk_error *error);
+
+/* Reads a place, an address or a constant. A wide result points into `buffer`, which has room for
+ * SPK_MAX_WIDTH bytes. */
+spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_datum *out,
+                             uint8_t *buffer, spk_error *error);
+
+/* Whether the value is a place. */
+static inline bool spki_machine_holds(const spk_value *value) {
+    return value->kind == SPK_REG || value->kind == SPK_STACK || value->kind == SPK_MEM;
+}
+
+static inline uint64_t spki_location_address(const spk_location *location) {
+    return location->data ? (uintptr_t)location->data : location->address;
+}
+
+static inline void *spki_address_to_pointer(uint64_t address) {
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): a frame's address */
+}
+
+#endif

@@ -1,0 +1,81 @@
+#include "deopt/node_rules.h"
+
+#include "base/error.h"
+#include "deopt/byte_order.h"
+
+#include <inttypes.h>
+
+enum { SELECT_FALLBACK_ARG = 1, SELECT_FIRST_CANDIDATE_ARG = 2 };
+
+spk_status spki_fail_no_node(uint32_t index, spk_error *error) {
+    return spki_fail(error, SPK_ERROR_BAD_INPUT, "the site has no node %" PRIu32, index);
+}
+
+spk_status spki_fail_node_cycle(uint32_t index, spk_error *error) {
+    return spki_fail(error, SPK_ERROR_BAD_INPUT,
+                     "node %" PRIu32 " needs a cycle that passes through no object's field", index);
+}
+
+static bool datum_is_number(const spk_datum *datum) {
+    return datum->form == SPK_DATUM_BITS || datum->form == SPK_DATUM_BYTES;
+}
+
+static uint8_t datum_byte(const spk_datum *datum, size_t significance) {
+    if (datum->form == SPK_DATUM_BITS) {
+        return (uint8_t)(significance < sizeof datum->bits ? datum->bits >> 8 * significance : 0);
+    }
+    const uint8_t *bytes = datum->bytes;
+    return significance < datum->width ? bytes[spki_native_byte(datum->width, significance)] : 0;
+}
+
+spk_status spki_choose_arm(const spk_unit *unit, const spk_node *select, const spk_datum *selector,
+                           spk_value *arm, spk_error *error) {
+    if (!datum_is_number(selector)) {
+        return spki_fail(error, SPK_ERROR_BAD_INPUT, "a selector is dead or is a reference");
+    }
+    uint32_t choice = 0;
+    for (size_t i = 0; i < sizeof choice; i++) {
+        choice |= (uint32_t)datum_byte(selector, i) << 8 * i;
+    }
+    uint32_t arg = choice > INT32_MAX ? SELECT_FALLBACK_ARG : SELECT_FIRST_CANDIDATE_ARG + choice;
+    if (arg >= select->args.count) {
+        return spki_fail(error, SPK_ERROR_BAD_INPUT,
+                         "a selector is %" PRIu32 ", which is past the last candidate", choice);
+    }
+    *arm = spk_read_value(unit, &select->args, arg);
+    return SPK_OK;
+}
+
+spk_status spki_add_piece(spki_joined *joined, const spk_datum *piece, spk_error *error) {
+    if (!datum_is_number(piece) || piece->width == 0) {
+        return spki_fail(error, SPK_ERROR_BAD_INPUT,
+                         "a piece is dead, is a reference or has no width");
+    }
+    if (piece->width > SPK_MAX_WIDTH - joined->width) {
+        return spki_fail(error, SPK_ERROR_LIMIT, "pieces add up to more than %u bytes",
+                         SPK_MAX_WIDTH);
+    }
+    for (size_t i = 0; i < piece->width; i++) {
+        joined->bytes[joined->width++] = datum_byte(piece, i);
+    }
+    return SPK_OK;
+}
+
+spk_datum spki_finish_pieces(spki_joined *joined) {
+    spk_datum whole = {.type = SPK_WORD, .width = (uint16_t)joined->width};
+    /* Reverses the bytes on a big-endian processor, and swaps each with itself on the others. */
+    for (size_t i = 0; i < joined->width / 2; i++) {
+        uint8_t *other = &joined->bytes[spki_native_byte(joined->width, i)];
+        uint8_t byte = *other;
+        *other = joined->bytes[i];
+        joined->bytes[i] = byte;
+    }
+    if (joined->width > sizeof whole.bits) {
+        whole.form = SPK_DATUM_BYTES;
+        whole.bytes = joined->bytes;
+    } else if (joined->width > 0) {
+        whole.form = SPK_DATUM_BITS;
+        whole.bits = spki_native_load(joined->bytes, joined->width);
+    }
+    return whole;
+}

@@ -1,0 +1,99 @@
+/* The inside of an spk_deopt. A run has three steps:
+ *
+ *   fetch.c  reads every reachable place into a slot, and hands each reference to the host at once;
+ *   build.c  fills the slots that need the host, which may collect now that no raw pointer is left;
+ *   deopt.c  retakes the locks and lays out the result. */
+#ifndef SPKI_DEOPT_STATE_H
+#define SPKI_DEOPT_STATE_H
+
+#include "base/memory.h"
+#include "deopt/machine.h"
+
+/* Forms of a slot that is fetched but not built. Its `bits` are the value's index. */
+enum { SPKI_SLOT_LITERAL = SPK_DATUM_HANDLE + 1, SPKI_SLOT_MARKER, SPKI_SLOT_NODE };
+
+typedef enum spki_node_stage {
+    SPKI_STAGE_UNREACHED = 0,
+    SPKI_STAGE_REACHED, /* its args are fetched, or queued for that */
+    SPKI_STAGE_STARTED, /* on the build stack, or waiting for another node */
+    SPKI_STAGE_MADE     /* it has its value, though an object may still lack fields */
+} spki_node_stage;
+
+typedef struct spki_node_work {
+    spk_datum value;
+    size_t first_slot;
+    uint32_t slot_count; /* a select has one slot: its selector, and later its arm */
+    uint32_t slots_done;
+    uint32_t tag;
+    uint32_t next;         /* in the one list that it is on: to fetch, to build, or waiting */
+    uint32_t first_waiter; /* of the nodes that wait for this one's value */
+    uint8_t op;
+    uint8_t stage; /* an spki_node_stage */
+    bool arm_chosen;
+} spki_node_work;
+
+/* Wide values lie in chunks that never move, since data point to them. */
+typedef struct spki_wide_chunk {
+    struct spki_wide_chunk *next;
+    uint8_t bytes[8 * SPK_MAX_WIDTH];
+} spki_wide_chunk;
+
+struct spk_deopt {
+    spk_allocator allocator;
+    spk_host host;
+    spk_deopt_result result;
+
+    /* Of the run in progress. */
+    bool running;
+    const spk_unit *unit;
+    uint32_t site;
+    spk_machine machine;
+    spk_error *error;
+    size_t values_left;     /* under the host's cap */
+    size_t site_slot_count; /* monitors' owners, then each frame's values, then the extra list */
+    size_t extra_count;
+    uint32_t current_node;
+    uint32_t first_to_fetch;
+
+    SPKI_ARRAY(spk_datum) slots; /* the site's, then the args of nodes */
+    SPKI_ARRAY(spki_node_work) nodes;
+    SPKI_ARRAY(spk_deopt_monitor) monitors;
+    SPKI_ARRAY(spk_deopt_frame) frames;
+    SPKI_ARRAY(spk_handle) handles;
+    spki_wide_chunk *first_chunk;
+    spki_wide_chunk *chunk; /* the one being filled; null before the first wide value */
+    size_t chunk_used;
+
+    /* As the reader gives them. */
+    SPKI_ARRAY(spk_frame) recorded_frames;
+    SPKI_ARRAY(spk_monitor) recorded_monitors;
+    SPKI_ARRAY(spk_live_value) recorded_values;
+
+    spk_error host_fault; /* why `host` was refused, if it was */
+};
+
+/* ---- fetch.c ---- */
+
+spk_status spki_deopt_fetch_site(spk_deopt *deopt);
+
+/* For a select whose selector had to be built: fetches its arm, and all that the arm reaches. */
+spk_status spki_deopt_fetch_late_arm(spk_deopt *deopt, uint32_t select);
+
+/* ---- build.c ---- */
+
+spk_status spki_deopt_build_site(spk_deopt *deopt);
+
+/* ---- host.c: the host's callbacks, and the keeping of what they return ---- */
+
+/* Copies a wide datum's bytes to where they stay until the run is cleared. */
+spk_status spki_deopt_keep_bytes(spk_deopt *deopt, spk_datum *datum);
+
+spk_status spki_host_take_reference(spk_deopt *deopt, bool encoded, const spk_datum *raw,
+                                    spk_datum *out);
+spk_status spki_host_look_up(spk_deopt *deopt, spk_datum *literal_or_marker);
+spk_status spki_host_replay(spk_deopt *deopt, spki_node_work *node);
+spk_status spki_host_allocate(spk_deopt *deopt, spki_node_work *node);
+spk_status spki_host_set_field(spk_deopt *deopt, const spki_node_work *node, uint32_t slot);
+spk_status spki_host_lock(spk_deopt *deopt, size_t monitor);
+
+#endif

@@ -1,0 +1,298 @@
+/* Lists of values, and what they belong to: frames, nodes, and the extra list. */
+#include "format/check_groups.h"
+#include "record/state.h"
+
+static SPKI_NOINLINE uint32_t intern_live_value(spk_recorder *recorder, spk_value value) {
+    if (value.kind == SPK_NODE) {
+        recorder->nodes_named = SPKI_MAX(recorder->nodes_named, (uint64_t)value.index + 1);
+    } else if (value.kind > SPK_MARKER) {
+        /* It could pass for a pair. */
+        spki_latch(recorder, SPK_ERROR_MISUSE, "%s", spki_check_value(value));
+    }
+    return spki_index_of(recorder, value);
+}
+
+/* ---- The open list ---- */
+
+SPKI_INLINE void note_room(spk_recorder *recorder) {
+    recorder->list_room = (uint32_t)SPKI_MIN(recorder->list_entries.capacity, SPK_MAX_VALUES);
+}
+
+SPKI_INLINE void open_list(spk_recorder *recorder, spki_open_list_kind kind) {
+    recorder->list_kind = kind;
+    recorder->list_count = recorder->list_index_bits = 0;
+    recorder->list_entries.count = 0;
+    note_room(recorder);
+}
+
+/* False for a count of 0 too. */
+SPKI_INLINE bool has_room(const spk_recorder *recorder, size_t count) {
+    return SPKI_LIKELY(recorder && count - 1 < recorder->list_room &&
+                       recorder->list_count + count <= recorder->list_room);
+}
+
+/* True if the open list takes `count` more values. */
+static SPKI_NOINLINE bool make_room(spk_recorder *recorder, size_t count, const char *function) {
+    if (!spki_expect(recorder, SPKI_IN_SITE, function)) {
+        return false;
+    }
+    uint32_t first_slot = recorder->list_kind == SPKI_IN_STACK ? recorder->local_count : 0;
+    if (recorder->list_kind == SPKI_NO_LIST) {
+        spki_latch(recorder, SPK_ERROR_MISUSE,
+                   "%s was called with no frame, node or extra list open", function);
+    } else if (count > SPK_MAX_VALUES - (recorder->list_count - first_slot)) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "a list passes the limit of %u values",
+                   SPK_MAX_VALUES);
+    } else if (SPKI_RESERVE(&recorder->allocator, recorder->list_entries,
+                            recorder->list_count + count)) {
+        note_room(recorder);
+    } else {
+        spki_latch_memory(recorder);
+    }
+    return recorder->phase == SPKI_IN_SITE;
+}
+
+/* Appends values for as long as they are recent ones, and returns the first other. Which are dead
+ * cannot be predicted, so each is stored as an entry, and a dead one is then overwritten. */
+SPKI_INLINE const spk_value *append_recent(spk_recorder *recorder, const spk_value *value,
+                                           const spk_value *end) {
+    spki_list_entry *entries = recorder->list_entries.items;
+    size_t entry_count = recorder->list_entries.count;
+    uint32_t index_bits = recorder->list_index_bits;
+    uint32_t slot = recorder->list_count;
+    for (; value != end; value++, slot++) {
+        const spki_recent_value *recent = spki_recent_slot(recorder, *value);
+        entries[entry_count].slot = slot;
+        if (!spki_is_recent(recent, *value)) {
+            break;
+        }
+        index_bits |= entries[entry_count].index = recent->index;
+        entry_count += recent->is_live;
+    }
+    recorder->list_entries.count = entry_count;
+    recorder->list_index_bits = index_bits;
+    recorder->list_count = slot;
+    return value;
+}
+
+/* There is room for them all. */
+static SPKI_NOINLINE void append_any(spk_recorder *recorder, const spk_value *value,
+                                     const spk_value *end) {
+    for (; value != end; value = append_recent(recorder, value + 1, end)) {
+        uint32_t slot = recorder->list_count++;
+        if (value->kind != SPK_DEAD) {
+            spki_list_entry entry = {slot, intern_live_value(recorder, *value)};
+            recorder->list_entries.items[recorder->list_entries.count++] = entry;
+            recorder->list_index_bits |= entry.index;
+        }
+    }
+}
+
+static SPKI_NOINLINE void add_any_values(spk_recorder *recorder, const spk_value *values,
+                                         size_t count, const char *function) {
+    if (make_room(recorder, count, function) && count) {
+        append_any(recorder, values, values + count);
+    }
+}
+
+void spk_add_values(spk_recorder *recorder, const spk_value *values, size_t count) {
+    if (!has_room(recorder, count)) {
+        add_any_values(recorder, values, count, __func__);
+        return;
+    }
+    const spk_value *rest = append_recent(recorder, values, values + count);
+    if (rest != values + count) {
+        append_any(recorder, rest, values + count);
+    }
+}
+
+void spk_add_value(spk_recorder *recorder, spk_value value) {
+    if (!has_room(recorder, 1) || append_recent(recorder, &value, &value + 1) == &value) {
+        spk_value copy = value; /* so that the usual path leaves it in registers */
+        add_any_values(recorder, &copy, 1, __func__);
+    }
+}
+
+void spk_add_dead(spk_recorder *recorder, size_t count) {
+    if (has_room(recorder, count) || make_room(recorder, count, __func__)) {
+        recorder->list_count += (uint32_t)count;
+    }
+}
+
+/* Returns the offset of the open list's group. */
+SPKI_INLINE uint32_t share_open_list(spk_recorder *recorder, uint32_t local_count,
+                                     uint32_t monitors, uint32_t method) {
+    spki_draft_list list = {.entries = recorder->list_entries.items,
+                            .entry_count = (uint32_t)recorder->list_entries.count,
+                            .index_bits = recorder->list_index_bits,
+                            .count = recorder->list_count,
+                            .local_count = local_count,
+                            .monitors = monitors};
+    if ((list.entry_count | monitors | (list.count - local_count)) == 0) {
+        return 0;
+    }
+    return spki_share_list(&recorder->groups, &list, method);
+}
+
+/* ---- Frames ---- */
+
+SPKI_INLINE uint32_t intern_call(spk_recorder *recorder, spki_draft_call call) {
+    spki_index *index = &recorder->call_index;
+    uint64_t first = call.caller | (uint64_t)call.caller_position << 32;
+    uint64_t second = call.caller_group | (uint64_t)call.method << 32;
+    uint32_t hash = spki_hash_end(spki_hash_word(spki_hash_word(recorder->seed, first), second),
+                                  call.local_count | (uint64_t)call.flags << 32);
+    for (uint32_t i = spki_first_candidate(index, hash); i > index->forgotten;
+         i = spki_next_candidate(index, i)) {
+        const spki_draft_call *known = &recorder->draft.calls.items[i - 1];
+        if (SPKI_LIKELY((known->caller | (uint64_t)known->caller_position << 32) == first &&
+                        (known->caller_group | (uint64_t)known->method << 32) == second &&
+                        known->local_count == call.local_count && known->flags == call.flags)) {
+            return i - 1;
+        }
+    }
+    if (!SPKI_PUSH(&recorder->allocator, recorder->draft.calls, call) ||
+        !spki_index_add(index, &recorder->allocator, hash)) {
+        spki_latch_memory(recorder);
+    }
+    return (uint32_t)recorder->draft.calls.count - 1;
+}
+
+static SPKI_NOINLINE uint32_t share_monitors(spk_recorder *recorder) {
+    size_t start = spki_start_group(&recorder->draft.groups);
+    spki_write_monitors(&recorder->draft.groups, recorder->monitors.items,
+                        recorder->monitors.count);
+    return spki_share_group(&recorder->groups, start, SPKI_SHAPE_MONITORS);
+}
+
+/* The frame becomes the site's innermost, and the one that was becomes its caller. */
+SPKI_INLINE void close_frame(spk_recorder *recorder) {
+    spki_draft_site *site = recorder->site;
+    uint32_t local_count = SPKI_MIN(recorder->local_count, recorder->list_count);
+    site->call = intern_call(recorder, (spki_draft_call){site->call, site->position,
+                                                         site->frame_group, recorder->method,
+                                                         local_count, recorder->frame_flags});
+    site->position = recorder->position;
+    uint32_t monitors = SPKI_UNLIKELY(recorder->monitors.count) ? share_monitors(recorder) : 0;
+    site->frame_group = share_open_list(recorder, local_count, monitors, recorder->method);
+}
+
+/* A list of no frame. Those with one tag are likely to be alike, as those of one method are. */
+static SPKI_NOINLINE uint32_t share_plain_list(spk_recorder *recorder, uint32_t tag) {
+    return share_open_list(recorder, 0, 0, tag);
+}
+
+static SPKI_NOINLINE void close_args(spk_recorder *recorder) {
+    spki_draft_node *node = &recorder->nodes.items[recorder->nodes.count - 1];
+    const char *fault = spki_check_node(node->op, recorder->list_count);
+    if (fault) {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "node %lu: %s",
+                   (unsigned long)recorder->nodes.count - 1, fault);
+        return;
+    }
+    node->args = share_plain_list(recorder, node->tag);
+    spki_note_needs(recorder);
+}
+
+void spki_latch_stream_error(spk_recorder *recorder) {
+    if (recorder->draft.groups.status == SPK_ERROR_LIMIT) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "the blob would pass the limit of %u bytes",
+                   SPK_MAX_BLOB_SIZE);
+    } else if (recorder->draft.groups.status != SPK_OK) {
+        spki_latch_memory(recorder);
+    }
+}
+
+bool spki_close_open_list(spk_recorder *recorder) {
+    spki_open_list_kind kind = recorder->list_kind;
+    if (SPKI_LIKELY(kind <= SPKI_IN_STACK)) {
+        close_frame(recorder);
+    } else if (kind == SPKI_IN_ARGS) {
+        close_args(recorder);
+    } else {
+        recorder->extra = share_plain_list(recorder, 0);
+    }
+    spki_forget_list(recorder);
+    if (SPKI_UNLIKELY(recorder->draft.groups.status != SPK_OK)) {
+        spki_latch_stream_error(recorder);
+    }
+    return recorder->phase == SPKI_IN_SITE;
+}
+
+void spk_begin_frame(spk_recorder *recorder, uint32_t method, int32_t position, uint32_t flags) {
+    if (!spki_expect(recorder, SPKI_IN_SITE, __func__) || !spki_close_list(recorder)) {
+        return;
+    }
+    if (SPKI_UNLIKELY(recorder->frame_count++ == SPK_MAX_FRAMES)) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "it passes the limit of %u frames", SPK_MAX_FRAMES);
+        return;
+    }
+    recorder->method = method;
+    recorder->frame_flags = flags;
+    recorder->local_count = UINT32_MAX;
+    recorder->position = spki_stored_position(position);
+    recorder->monitors.count = 0;
+    open_list(recorder, SPKI_IN_LOCALS);
+}
+
+void spk_begin_stack(spk_recorder *recorder) {
+    if (SPKI_LIKELY(recorder && recorder->list_kind == SPKI_IN_LOCALS)) {
+        recorder->list_kind = SPKI_IN_STACK;
+        recorder->local_count = recorder->list_count;
+    } else {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "%s was called with no frame's locals open",
+                   __func__);
+    }
+}
+
+static uint32_t intern_optional_value(spk_recorder *recorder, spk_value value) {
+    return value.kind == SPK_DEAD ? 0 : intern_live_value(recorder, value) + 1;
+}
+
+void spk_add_monitor(spk_recorder *recorder, spk_value owner, spk_value lock, bool eliminated) {
+    if (!recorder ||
+        (recorder->list_kind != SPKI_IN_LOCALS && recorder->list_kind != SPKI_IN_STACK)) {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "%s was called with no frame open", __func__);
+        return;
+    }
+    if (recorder->monitors.count == SPK_MAX_VALUES) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "a frame passes the limit of %u monitors",
+                   SPK_MAX_VALUES);
+        return;
+    }
+    spki_draft_monitor monitor = {.eliminated = eliminated};
+    monitor.owner = intern_optional_value(recorder, owner);
+    monitor.lock = intern_optional_value(recorder, lock);
+    if (!SPKI_PUSH(&recorder->allocator, recorder->monitors, monitor)) {
+        spki_latch_memory(recorder);
+    }
+}
+
+/* ---- Nodes and the extra list ---- */
+
+uint32_t spk_begin_node(spk_recorder *recorder, uint8_t op, uint32_t tag) {
+    if (!spki_expect(recorder, SPKI_IN_SITE, __func__) || !spki_close_list(recorder)) {
+        return 0;
+    }
+    uint32_t number = (uint32_t)recorder->nodes.count;
+    if (number == SPK_MAX_NODES) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "it passes the limit of %u nodes", SPK_MAX_NODES);
+    } else if (SPKI_PUSH(&recorder->allocator, recorder->nodes, (spki_draft_node){op, tag, 0})) {
+        open_list(recorder, SPKI_IN_ARGS);
+    } else {
+        spki_latch_memory(recorder);
+    }
+    return number;
+}
+
+void spk_begin_extra(spk_recorder *recorder) {
+    if (!spki_expect(recorder, SPKI_IN_SITE, __func__) || !spki_close_list(recorder)) {
+        return;
+    }
+    if (recorder->has_extra) {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "%s was called twice", __func__);
+        return;
+    }
+    recorder->has_extra = true;
+    open_list(recorder, SPKI_IN_EXTRA);
+}

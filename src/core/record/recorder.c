@@ -1,0 +1,261 @@
+/* The recorder's life, its errors, its sites, and going back. */
+#include "base/error.h"
+#include "record/state.h"
+
+/* ---- Errors ---- */
+
+void spki_latch(spk_recorder *recorder, spk_status status, const char *format, ...) {
+    if (!recorder || recorder->phase == SPKI_FAILED) {
+        return;
+    }
+    spk_error cause;
+    va_list arguments;
+    va_start(arguments, format);
+    spki_vfail_at(&cause, status, 0, format, arguments);
+    va_end(arguments);
+    recorder->error = cause;
+    if (recorder->phase == SPKI_IN_SITE) {
+        spki_fail(&recorder->error, status, "site %lu: %s",
+                  (unsigned long)recorder->before_site.sites, cause.message);
+    }
+    recorder->phase = SPKI_FAILED;
+    spki_forget_list(recorder);
+}
+
+void spki_latch_memory(spk_recorder *recorder) {
+    spki_latch(recorder, SPK_ERROR_MEMORY, "out of memory");
+}
+
+void spki_latch_out_of_order(spk_recorder *recorder, const char *function) {
+    static const char *const phases[] = {"outside a site", "inside a site", "after spk_finish", ""};
+    if (recorder) {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "%s was called %s", function,
+                   phases[recorder->phase]);
+    }
+}
+
+const spk_error *spk_recorder_error(const spk_recorder *recorder) {
+    static const spk_error no_recorder = {SPK_ERROR_MEMORY, 0, 0, "out of memory"};
+    return recorder ? &recorder->error : &no_recorder;
+}
+
+/* ---- Going back ---- */
+
+static spki_extent current_extent(const spk_recorder *recorder) {
+    const spki_draft *draft = &recorder->draft;
+    return (spki_extent){(uint32_t)draft->sites.count, (uint32_t)draft->calls.count,
+                         (uint32_t)draft->dictionary.count, (uint32_t)draft->roots.count,
+                         (uint32_t)recorder->groups.known.count};
+}
+
+static void cut_back(spk_recorder *recorder, spki_extent extent) {
+    spki_draft *draft = &recorder->draft;
+    draft->sites.count = extent.sites;
+    draft->calls.count = extent.calls;
+    draft->roots.count = extent.roots;
+    spki_index_cut(&recorder->call_index, extent.calls);
+    spki_cut_dictionary(recorder, extent.dictionary);
+    spki_cut_groups(&recorder->groups, extent.groups);
+    spki_forget_list(recorder);
+    recorder->phase = SPKI_BETWEEN_SITES;
+}
+
+void spk_abandon_site(spk_recorder *recorder) {
+    if (spki_expect(recorder, SPKI_IN_SITE, __func__)) {
+        cut_back(recorder, recorder->before_site);
+    }
+}
+
+spk_mark spk_set_mark(spk_recorder *recorder) {
+    if (!spki_expect(recorder, SPKI_BETWEEN_SITES, __func__)) {
+        return 0;
+    }
+    spki_saved_mark mark = {current_extent(recorder), ++recorder->serial};
+    if (!SPKI_PUSH(&recorder->allocator, recorder->marks, mark)) {
+        spki_latch_memory(recorder);
+    }
+    return spki_ticket(recorder->marks.count - 1, mark.serial);
+}
+
+void spk_abandon_since(spk_recorder *recorder, spk_mark mark) {
+    if (!spki_expect_unfinished(recorder, __func__)) {
+        return;
+    }
+    uint32_t place = spki_ticket_place(mark);
+    if (place >= recorder->marks.count ||
+        recorder->marks.items[place].serial != spki_ticket_serial(mark)) {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "the mark was abandoned, or is not of this unit");
+        return;
+    }
+    recorder->marks.count = (size_t)place + 1;
+    cut_back(recorder, recorder->marks.items[place].extent);
+}
+
+/* ---- Life ---- */
+
+spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
+    spk_allocator chosen = spki_allocator_or_libc(allocator);
+    spk_recorder *recorder = spki_allocate_zeroed(&chosen, 1, sizeof *recorder);
+    if (!recorder) {
+        return NULL;
+    }
+    recorder->allocator = chosen;
+    /* The program being compiled chooses the constants, so it must not know how they hash. */
+    recorder->seed = recorder->groups.seed = spki_hash_word(1, (uintptr_t)recorder);
+    recorder->groups.stream = &recorder->draft.groups;
+    spki_stream_init(&recorder->draft.groups, &chosen);
+    spki_packer_init(&recorder->packer, &chosen);
+    if (!spki_index_init(&recorder->dictionary_index, &chosen, SPKI_NO_WINDOW) ||
+        !spki_index_init(&recorder->call_index, &chosen, SPKI_SHARING_WINDOW) ||
+        !spki_index_init(&recorder->flags_index, &chosen, SPKI_NO_WINDOW) ||
+        !spki_index_init(&recorder->groups.index, &chosen, SPKI_SHARING_WINDOW)) {
+        spk_recorder_destroy(recorder);
+        return NULL;
+    }
+    return recorder;
+}
+
+void spk_recorder_destroy(spk_recorder *recorder) {
+    if (!recorder) {
+        return;
+    }
+    spk_allocator allocator = recorder->allocator;
+    SPKI_RELEASE_ARRAY(&allocator, recorder->list_entries);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->monitors);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->nodes);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->node_needs);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->needed);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.sites);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.calls);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.dictionary);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.roots);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.flags);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->groups.known);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->groups.patch);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->marks);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->sort_keys);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->numbers);
+    spki_index_release(&recorder->dictionary_index, &allocator);
+    spki_index_release(&recorder->call_index, &allocator);
+    spki_index_release(&recorder->flags_index, &allocator);
+    spki_index_release(&recorder->groups.index, &allocator);
+    spki_stream_release(&recorder->draft.groups);
+    spki_packer_release(&recorder->packer, &allocator);
+    spki_release(&allocator, recorder, 1, sizeof *recorder);
+}
+
+void spk_recorder_reset(spk_recorder *recorder) {
+    if (!recorder) {
+        return;
+    }
+    cut_back(recorder, (spki_extent){0});
+    spk_stream_reset(&recorder->draft.groups);
+    spki_index_cut(&recorder->flags_index, 0);
+    recorder->draft.flags.count = recorder->marks.count = 0;
+    recorder->draft.code_size = recorder->draft.frame_size = 0;
+    recorder->error.status = SPK_OK;
+    recorder->error.message[0] = 0;
+}
+
+void spk_set_code_size(spk_recorder *recorder, uint32_t bytes) {
+    if (spki_expect_unfinished(recorder, __func__)) {
+        recorder->draft.code_size = bytes;
+    }
+}
+
+void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes) {
+    if (spki_expect_unfinished(recorder, __func__)) {
+        recorder->draft.frame_size = bytes;
+    }
+}
+
+/* ---- Sites ---- */
+
+static bool is_pc(int64_t pc) {
+    return pc >= SPK_NO_PC && pc <= UINT32_MAX;
+}
+
+static void place_site(spki_draft_site *site, int64_t pc) {
+    site->has_pc = pc != SPK_NO_PC;
+    site->pc = (uint32_t)pc;
+}
+
+static bool expect_pc(spk_recorder *recorder, int64_t pc) {
+    if (!is_pc(pc)) {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "the pc %lld is outside 0 to 4294967295",
+                   (long long)pc);
+    }
+    return is_pc(pc);
+}
+
+SPKI_INLINE spk_site_handle open_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
+    spki_extent before = current_extent(recorder);
+    recorder->phase = SPKI_IN_SITE;
+    recorder->before_site = before;
+    recorder->frame_count = recorder->extra = 0;
+    recorder->nodes_named = 0;
+    recorder->has_extra = false;
+    recorder->nodes.count = 0;
+    spki_draft_site *site = &recorder->draft.sites.items[recorder->draft.sites.count++];
+    *site = (spki_draft_site){.flags = flags, .call = SPKI_NO_CALL, .first_root = before.roots};
+    place_site(site, pc);
+    recorder->site = site;
+    site->serial = ++recorder->serial;
+    return spki_ticket(before.sites, site->serial);
+}
+
+static SPKI_NOINLINE spk_site_handle begin_any_site(spk_recorder *recorder, int64_t pc,
+                                                    uint32_t flags) {
+    if (!spki_expect(recorder, SPKI_BETWEEN_SITES, "spk_begin_site") || !expect_pc(recorder, pc)) {
+        return 0;
+    }
+    size_t count = recorder->draft.sites.count;
+    if (count == SPK_MAX_SITES) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites",
+                   SPK_MAX_SITES);
+        return 0;
+    }
+    if (!SPKI_RESERVE(&recorder->allocator, recorder->draft.sites, count + 1)) {
+        spki_latch_memory(recorder);
+        return 0;
+    }
+    return open_site(recorder, pc, flags);
+}
+
+spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
+    if (SPKI_LIKELY(recorder && recorder->phase == SPKI_BETWEEN_SITES && is_pc(pc) &&
+                    recorder->draft.sites.count < recorder->draft.sites.capacity &&
+                    recorder->draft.sites.count < SPK_MAX_SITES)) {
+        return open_site(recorder, pc, flags);
+    }
+    return begin_any_site(recorder, pc, flags);
+}
+
+void spk_end_site(spk_recorder *recorder) {
+    if (!spki_expect(recorder, SPKI_IN_SITE, __func__) || !spki_close_list(recorder)) {
+        return;
+    }
+    spki_draft_site *site = recorder->site;
+    site->root_count = (uint32_t)recorder->draft.roots.count - site->first_root;
+    site->has_map |= site->root_count != 0;
+    if (SPKI_UNLIKELY(recorder->nodes_named | recorder->nodes.count | recorder->extra)) {
+        site->annex = spki_close_annex(recorder);
+    }
+    if (recorder->phase == SPKI_IN_SITE) {
+        recorder->phase = SPKI_BETWEEN_SITES;
+    }
+}
+
+void spk_set_pc(spk_recorder *recorder, spk_site_handle site, int64_t pc) {
+    if (!spki_expect_unfinished(recorder, __func__) || !expect_pc(recorder, pc)) {
+        return;
+    }
+    uint32_t place = spki_ticket_place(site);
+    spki_draft_site *sites = recorder->draft.sites.items;
+    if (place < recorder->draft.sites.count && sites[place].serial == spki_ticket_serial(site)) {
+        place_site(&sites[place], pc);
+    } else {
+        spki_latch(recorder, SPK_ERROR_MISUSE,
+                   "the handle's site was abandoned, or is not of this unit");
+    }
+}

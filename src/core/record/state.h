@@ -1,0 +1,168 @@
+/* The recorder's state, which its files share.
+ *
+ * All that a site adds goes at the end of some array, and no width is chosen before spk_finish. So
+ * abandoning sites is cutting the arrays back to an spki_extent. */
+#ifndef SPKI_RECORD_STATE_H
+#define SPKI_RECORD_STATE_H
+
+#include "format/annex.h"
+#include "format/pack.h"
+#include "record/groups.h"
+
+#include <scopepack/recorder.h>
+
+typedef enum spki_phase { SPKI_BETWEEN_SITES, SPKI_IN_SITE, SPKI_FINISHED, SPKI_FAILED } spki_phase;
+
+typedef enum spki_open_list_kind {
+    SPKI_NO_LIST,
+    SPKI_IN_LOCALS,
+    SPKI_IN_STACK,
+    SPKI_IN_ARGS,
+    SPKI_IN_EXTRA
+} spki_open_list_kind;
+
+typedef struct spki_extent {
+    uint32_t sites, calls, dictionary, roots, groups;
+} spki_extent;
+
+typedef struct spki_saved_mark {
+    spki_extent extent;
+    uint32_t serial;
+} spki_saved_mark;
+
+/* For the search for cycles among a site's nodes. */
+typedef struct spki_node_needs {
+    uint32_t next, end; /* in `needed`: the nodes that must be built before this one */
+    uint32_t parent;
+    uint32_t state;
+} spki_node_needs;
+
+enum { SPKI_RECENT_BITS = 9 };
+
+/* A direct-mapped cache in front of the dictionary's index. It holds checked values only, and no
+ * nodes, pairs, or constants other than 0. Slot 0 is kept for the dead value, which is all zeros.
+ */
+typedef struct spki_recent_value {
+    uint64_t head;
+    uint32_t index;
+    bool is_live, is_place;
+} spki_recent_value;
+
+struct spk_recorder {
+    spki_phase phase;
+    uint64_t seed;
+
+    /* The open list. */
+    spki_open_list_kind list_kind;
+    uint32_t list_count;
+    uint32_t list_room; /* what it can hold with no further check; 0 when no list is open */
+    uint32_t list_index_bits;
+    SPKI_ARRAY(spki_list_entry) list_entries;
+
+    /* The open frame. */
+    uint32_t method, position, frame_flags;
+    uint32_t local_count; /* UINT32_MAX until the stack begins */
+    SPKI_ARRAY(spki_draft_monitor) monitors;
+
+    /* The open site, which is the last of the draft's. */
+    spki_draft_site *site;
+    spki_extent before_site;
+    uint32_t frame_count;
+    uint64_t nodes_named; /* one more than the highest SPK_NODE value */
+    uint32_t extra;
+    bool has_extra;
+    SPKI_ARRAY(spki_draft_node) nodes;
+    SPKI_ARRAY(spki_node_needs) node_needs;
+    SPKI_ARRAY(uint32_t) needed;
+
+    /* The unit. */
+    spki_draft draft;
+    spki_groups groups;
+    spki_index dictionary_index, call_index, flags_index;
+    SPKI_ARRAY(spki_saved_mark) marks;
+    uint32_t serial; /* of the last mark or site, in any unit */
+
+    /* Finishing. `numbers` is empty if the sites were recorded in order. */
+    SPKI_ARRAY(uint64_t) sort_keys;
+    SPKI_ARRAY(uint32_t) numbers;
+    spki_packer packer;
+
+    spk_allocator allocator;
+    spk_error error;
+    spki_recent_value recent[1 << SPKI_RECENT_BITS];
+};
+
+/* Latch an error, unless one is latched already. `recorder` may be null. */
+void spki_latch(spk_recorder *recorder, spk_status status, const char *format, ...)
+    SPKI_PRINTF(3, 4);
+void spki_latch_memory(spk_recorder *recorder);
+void spki_latch_stream_error(spk_recorder *recorder); /* if the groups' stream has one */
+void spki_latch_out_of_order(spk_recorder *recorder, const char *function);
+
+/* True if `function`, which needs the recorder in `phase`, may go on. */
+SPKI_INLINE bool spki_expect(spk_recorder *recorder, spki_phase phase, const char *function) {
+    if (SPKI_LIKELY(recorder && recorder->phase == phase)) {
+        return true;
+    }
+    spki_latch_out_of_order(recorder, function);
+    return false;
+}
+
+/* Between sites or inside one. */
+static inline bool spki_expect_unfinished(spk_recorder *recorder, const char *function) {
+    return (recorder && recorder->phase == SPKI_IN_SITE) ||
+           spki_expect(recorder, SPKI_BETWEEN_SITES, function);
+}
+
+/* Site handles and marks are tickets: a place in an array, and the serial number of what was put
+ * there. No ticket is 0. */
+SPKI_INLINE uint64_t spki_ticket(size_t place, uint32_t serial) {
+    return (uint64_t)serial << 32 | (place + 1);
+}
+
+SPKI_INLINE uint32_t spki_ticket_place(uint64_t ticket) {
+    return (uint32_t)ticket - 1;
+}
+
+SPKI_INLINE uint32_t spki_ticket_serial(uint64_t ticket) {
+    return (uint32_t)(ticket >> 32);
+}
+
+SPKI_INLINE void spki_forget_list(spk_recorder *recorder) {
+    recorder->list_kind = SPKI_NO_LIST;
+    recorder->list_room = 0;
+}
+
+/* Ends the open list, if there is one. False if the recorder has failed. */
+bool spki_close_open_list(spk_recorder *recorder);
+
+SPKI_INLINE bool spki_close_list(spk_recorder *recorder) {
+    return recorder->list_kind == SPKI_NO_LIST || spki_close_open_list(recorder);
+}
+
+/* Notes which nodes the last node needs, from the open list. */
+void spki_note_needs(spk_recorder *recorder);
+
+/* Checks the site's nodes, and returns the offset of its annex, or 0. */
+uint32_t spki_close_annex(spk_recorder *recorder);
+
+/* ---- The dictionary ---- */
+
+/* The index of a live value, or of a pair that has been checked. The result is an index only if the
+ * recorder has not failed. */
+uint32_t spki_index_of(spk_recorder *recorder, spk_value entry);
+
+/* Keeps the first `count` entries. */
+void spki_cut_dictionary(spk_recorder *recorder, size_t count);
+
+SPKI_INLINE spki_recent_value *spki_recent_slot(spk_recorder *recorder, spk_value value) {
+    return &recorder->recent[spki_head_of(value) * 0x9e3779b97f4a7c15U >> (64 - SPKI_RECENT_BITS)];
+}
+
+/* A unit uses the same few values again and again, so this is nearly always true, and spki_index_of
+ * is not needed. It is true of a dead value too, which lets callers treat all values alike. */
+SPKI_INLINE bool spki_is_recent(const spki_recent_value *slot, spk_value value) {
+    return SPKI_LIKELY(slot->head == spki_head_of(value)) && SPKI_LIKELY(value.bits == 0);
+}
+
+#endif

@@ -1,0 +1,144 @@
+/* The write stream's insides: reserve room once, then put bits with no further checks.
+ * Bits fill each byte from its lowest up. */
+#ifndef SPKI_STREAM_BIT_WRITER_H
+#define SPKI_STREAM_BIT_WRITER_H
+
+#include "base/bits.h"
+
+#include <scopepack/stream.h>
+
+enum {
+    SPKI_PUT_BITS = 56,    /* the widest field of one spki_put */
+    SPKI_NUMBER_BITS = 65, /* the longest code of a 32-bit number */
+    SPKI_STREAM_SLACK = 9  /* bytes that a put may touch past the last full one */
+};
+
+struct spk_stream {
+    uint8_t *bytes;
+    size_t capacity;
+    uint64_t bit_count;
+    spk_status status;
+    spk_allocator allocator;
+};
+
+/* Lives in registers between spki_stream_begin and spki_stream_end. */
+typedef struct spki_bit_writer {
+    uint8_t *at;
+    uint64_t pending; /* the bits of the byte at `at` */
+    unsigned fill;    /* how many, 0 to 7 */
+} spki_bit_writer;
+
+/* For a stream that is part of another object. */
+void spki_stream_init(spk_stream *stream, const spk_allocator *allocator);
+void spki_stream_release(spk_stream *stream);
+bool spki_stream_grow(spk_stream *stream, uint64_t byte_count);
+
+/* These are false if the stream has failed, now or before. */
+SPKI_INLINE bool spki_stream_reserve(spk_stream *stream, uint64_t byte_count) {
+    return SPKI_LIKELY(stream->status == SPK_OK) &&
+           (SPKI_LIKELY(byte_count <= stream->capacity) || spki_stream_grow(stream, byte_count));
+}
+
+/* Makes room for `most_bits` more. */
+SPKI_INLINE bool spki_stream_begin(spk_stream *stream, uint64_t most_bits,
+                                   spki_bit_writer *writer) {
+    if (!spki_stream_reserve(stream, (stream->bit_count + most_bits) / 8 + SPKI_STREAM_SLACK)) {
+        return false;
+    }
+    writer->at = stream->bytes + stream->bit_count / 8;
+    writer->fill = stream->bit_count % 8;
+    writer->pending = writer->fill ? *writer->at : 0;
+    return true;
+}
+
+SPKI_INLINE void spki_stream_end(spk_stream *stream, const spki_bit_writer *writer) {
+    stream->bit_count = (uint64_t)(writer->at - stream->bytes) * 8 + writer->fill;
+}
+
+/* The bodies of the public functions of these names, for the recorder to inline. The padding of a
+ * byte is zero already. */
+SPKI_INLINE size_t spki_finish_group(spk_stream *stream) {
+    stream->bit_count = (stream->bit_count + 7) & ~(uint64_t)7;
+    return (size_t)(stream->bit_count / 8);
+}
+
+SPKI_INLINE size_t spki_start_group(spk_stream *stream) {
+    return spki_finish_group(stream);
+}
+
+/* Writes a group's first bits, up to SPKI_PUT_BITS of them. False if the stream has failed. */
+SPKI_INLINE bool spki_write_first_bits(spk_stream *stream, uint64_t bits, unsigned width) {
+    size_t start = (size_t)(stream->bit_count / 8);
+    if (!spki_stream_reserve(stream, (uint64_t)start + SPKI_PUT_BITS / 8 + SPKI_STREAM_SLACK)) {
+        return false;
+    }
+    uint64_t end = stream->bit_count + width;
+    spki_store_le64(stream->bytes + start, bits);
+    stream->bit_count = end;
+    return true;
+}
+
+/* `offset` is within the data. */
+SPKI_INLINE void spki_roll_back(spk_stream *stream, size_t offset) {
+    stream->bit_count = (uint64_t)offset * 8;
+}
+
+/* `bits` fits in `width`, which is at most SPKI_PUT_BITS. */
+SPKI_INLINE void spki_put(spki_bit_writer *writer, uint64_t bits, unsigned width) {
+    uint64_t word = writer->pending | bits << writer->fill;
+    unsigned filled = writer->fill + width;
+    spki_store_le64(writer->at, word);
+    writer->at += filled / 8;
+    writer->pending = word >> (filled & ~7U);
+    writer->fill = filled % 8;
+}
+
+/* The low `width` bits of `bits`, up to 64. */
+static inline void spki_put_wide(spki_bit_writer *writer, uint64_t bits, unsigned width) {
+    unsigned low = SPKI_MIN(width, 32);
+    spki_put(writer, bits & spki_mask(low), low);
+    spki_put(writer, bits >> low & spki_mask(width - low), width - low);
+}
+
+/* A number is an Exp-Golomb code: L ones, a zero, and the number less 2^L - 1 in L bits. So 0 is
+ * the bit 0, and a word of zeros reads as zeros whatever its fields are. */
+SPKI_INLINE unsigned spki_number_length(uint64_t number) {
+    return number == UINT64_MAX ? 64 : spki_highest_bit(number + 1);
+}
+
+SPKI_INLINE unsigned spki_number_bits(uint64_t number) {
+    return 2 * spki_number_length(number) + 1;
+}
+
+/* The code of a number below 2^27, as one field of spki_number_bits. */
+SPKI_INLINE uint64_t spki_number_code(uint64_t number) {
+    unsigned length = spki_number_length(number);
+    return spki_mask(length) | (number - spki_mask(length)) << (length + 1);
+}
+
+spki_bit_writer spki_put_long_number(spki_bit_writer writer, uint64_t number);
+
+SPKI_INLINE void spki_put_number(spki_bit_writer *writer, uint64_t number) {
+    unsigned length = spki_number_length(number);
+    if (SPKI_LIKELY(2 * length < SPKI_PUT_BITS)) {
+        spki_put(writer, spki_number_code(number), 2 * length + 1);
+        return;
+    }
+    *writer = spki_put_long_number(*writer, number);
+}
+
+/* For numbers that are seldom below 2^order: the high part as a number, then the low bits. */
+SPKI_INLINE void spki_put_scaled(spki_bit_writer *writer, uint64_t number, unsigned order) {
+    spki_put_number(writer, number >> order);
+    spki_put(writer, number & spki_mask(order), order);
+}
+
+/* Appends all the bits of another stream. */
+static inline void spki_put_stream(spki_bit_writer *writer, const spk_stream *source) {
+    for (uint64_t done = 0; done < source->bit_count; done += SPKI_PUT_BITS) {
+        unsigned width = (unsigned)SPKI_MIN(source->bit_count - done, SPKI_PUT_BITS);
+        spki_put(writer, spki_load_le64(source->bytes + done / 8) & spki_mask(width), width);
+    }
+}
+
+#endif

@@ -1,9 +1,0 @@
-#include "text/words.h"
-
-const char *const spk_kind_words[] = {NULL,    "reg",     "stack", "mem",   "address",
-                                      "const", "literal", "node",  "marker"};
-const char *const spk_type_words[] = {"word", "bool", "i8",   "i16", "i32", "u32",
-                                      "i64",  "u64",  "f32",  "f64", "ref", "cref",
-                                      "addr", "v128", "v256", "v512"};
-const char *const spk_op_words[] = {"object", "select", "pieces"};
-const char *const spk_root_words[] = {NULL, "derived", "saved"};

@@ -1,0 +1,13 @@
+spk_sources(cli_sources tools/cli)
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+add_library(scopepack-commands STATIC ${cli_sources})
+target_include_directories(scopepack-commands PUBLIC ${internal_headers})
+target_compile_definitions(scopepack-commands PUBLIC _GNU_SOURCE)
+target_link_libraries(scopepack-commands PUBLIC scopepack-tools)
+spk_add_warnings(scopepack-commands)
+
+add_executable(scopepack-program main.c)
+set_target_properties(scopepack-program PROPERTIES OUTPUT_NAME scopepack)
+target_link_libraries(scopepack-program PRIVATE scopepack-commands)
+spk_use_mimalloc(scopepack-program)
+spk_add_warnings(scopepack-program)

@@ -1,0 +1,230 @@
+#include "cli/listing.h"
+
+#include "base/error.h"
+#include "cli/report.h"
+#include "text/decoder.h"
+#include "text/words.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { LINE_WIDTH = 100, LABEL_WIDTH = 16 };
+
+typedef struct listing {
+    const cli_unit *unit;
+    spki_decoder decoder;
+    int column; /* on the line of a list */
+} listing;
+
+/* A few words, short enough never to be cut. */
+typedef struct phrase {
+    char text[160];
+} phrase;
+
+static SPKI_PRINTF(1, 2) phrase say(const char *format, ...) {
+    phrase said;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(said.text, sizeof said.text, format, arguments);
+    va_end(arguments);
+    return said;
+}
+
+static phrase describe_constant(spk_value value) {
+    union {
+        uint64_t bits;
+        double number;
+    } wide = {value.bits};
+    union {
+        uint32_t bits;
+        float number;
+    } narrow = {(uint32_t)value.bits};
+    if (value.type == SPK_F64 && !isnan(wide.number)) {
+        return say("%.17g", wide.number);
+    }
+    if (value.type == SPK_F32 && !isnan(narrow.number)) {
+        return say("%.9g", narrow.number);
+    }
+    if (value.type == SPK_U32 || value.type == SPK_U64) {
+        return say("%" PRIu64, value.bits);
+    }
+    bool is_integer = value.type >= SPK_BOOL && value.type <= SPK_I64;
+    return is_integer || value.bits + UINT16_MAX <= 2 * (uint64_t)UINT16_MAX
+               ? say("%" PRId64, (int64_t)value.bits)
+               : say("0x%" PRIx64, value.bits);
+}
+
+static phrase describe_value(spk_value value) {
+    phrase type = value.type < SPKI_COUNT_OF(spki_type_words)
+                      ? say("%s", spki_type_words[value.type])
+                      : say("type%u", value.type);
+    switch (value.kind) {
+    case SPK_REG: return say("%s r%u", type.text, value.reg);
+    case SPK_STACK: return say("%s [base%+" PRId32 "]", type.text, value.offset);
+    case SPK_MEM: return say("%s [r%u%+" PRId32 "]", type.text, value.reg, value.offset);
+    case SPK_ADDRESS: return say("%s &[r%u%+" PRId32 "]", type.text, value.reg, value.offset);
+    case SPK_CONST: return say("%s %s", type.text, describe_constant(value).text);
+    case SPK_LITERAL: return say("%s literal %" PRIu32, type.text, value.index);
+    case SPK_NODE: return say("node %" PRIu32, value.index);
+    case SPK_MARKER: return say("marker %" PRIu32, value.index);
+    default: return say("dead");
+    }
+}
+
+static void begin_list(listing *list, int indent, const char *label) {
+    printf("%*s%-*s", indent, "", LABEL_WIDTH - indent, label);
+    list->column = LABEL_WIDTH;
+}
+
+static void list_item(listing *list, phrase item) {
+    if (list->column > LABEL_WIDTH && list->column + 3 + (int)strlen(item.text) > LINE_WIDTH) {
+        fputs(",\n", stdout);
+        begin_list(list, 0, "");
+    }
+    list->column += printf("%s%s", list->column > LABEL_WIDTH ? ", " : "", item.text);
+}
+
+static void list_dead(listing *list, uint32_t count) {
+    if (count > 0) {
+        list_item(list, count == 1 ? say("dead") : say("dead x%" PRIu32, count));
+    }
+}
+
+/* Entries `from` to `to`, each live one with its index. */
+static void list_entries(listing *list, const spk_list *values, uint32_t from, uint32_t to) {
+    uint32_t next = from;
+    for (size_t i = 0, count = spki_decode_live(&list->decoder, values); i < count; i++) {
+        spk_live_value live = list->decoder.live.items[i];
+        if (live.index >= from && live.index < to) {
+            list_dead(list, live.index - next);
+            list_item(list,
+                      say("%" PRIu32 ": %s", live.index - from, describe_value(live.value).text));
+            next = live.index + 1;
+        }
+    }
+    list_dead(list, to - next);
+}
+
+static void list_values(listing *list, int indent, const char *label, const spk_list *values,
+                        uint32_t from, uint32_t to) {
+    if (from < to) {
+        begin_list(list, indent, label);
+        list_entries(list, values, from, to);
+        putchar('\n');
+    }
+}
+
+static void print_flags(uint32_t flags) {
+    if (flags != 0) {
+        printf(", flags 0x%" PRIx32, flags);
+    }
+}
+
+static void list_frame(listing *list, const spk_frame *frame, bool inlined) {
+    const spk_method *method = spk_find_method(&list->unit->info, frame->method);
+    fputs("    at ", stdout);
+    if (method) {
+        cli_print_name(stdout, method->name);
+    } else {
+        printf("method %" PRIu32, frame->method);
+    }
+    printf(" (position %" PRId32, frame->position);
+    print_flags(frame->flags);
+    puts(inlined ? ", inlined)" : ")");
+    list_values(list, 8, "locals", &frame->values, 0, frame->local_count);
+    list_values(list, 8, "stack", &frame->values, frame->local_count, frame->values.count);
+    for (size_t i = 0, count = spki_decode_monitors(&list->decoder, frame); i < count; i++) {
+        const spk_monitor *monitor = &list->decoder.monitors.items[i];
+        begin_list(list, 8, "locked");
+        printf("%s, lock %s%s\n", describe_value(monitor->owner).text,
+               describe_value(monitor->lock).text, monitor->eliminated ? ", eliminated" : "");
+    }
+}
+
+static void list_nodes(listing *list, uint32_t site) {
+    spk_node node;
+    for (uint32_t i = 0; spk_read_node(&list->unit->unit, site, i, &node); i++) {
+        begin_list(list, 4, say("node %" PRIu32, i).text);
+        list_item(list, node.op < SPKI_COUNT_OF(spki_op_words) ? say("%s", spki_op_words[node.op])
+                                                               : say("host op %" PRIu32, node.op));
+        if (node.tag != 0) {
+            list_item(list, say("tag %" PRIu32, node.tag));
+        }
+        list_entries(list, &node.args, 0, node.args.count);
+        putchar('\n');
+    }
+}
+
+static void list_roots(listing *list, uint32_t site) {
+    size_t count = spki_decode_roots(&list->decoder, site);
+    begin_list(list, 4, "roots");
+    for (size_t i = 0; i < count; i++) {
+        const spk_root *root = &list->decoder.roots.items[i];
+        phrase place = describe_value(root->place);
+        const char *relation = root->kind == SPK_ROOT_DERIVED ? "derived from" : "saves";
+        list_item(list, root->kind == SPK_ROOT_PLAIN ? place
+                                                     : say("%s %s %s", place.text, relation,
+                                                           describe_value(root->other).text));
+    }
+    puts(count == 0 ? "none" : "");
+}
+
+static void list_site(listing *list, uint32_t site) {
+    const spk_unit *unit = &list->unit->unit;
+    int64_t pc = spk_site_pc(unit, site);
+    if (pc == SPK_NO_PC) {
+        printf("  site %" PRIu32 ": no pc", site);
+    } else {
+        printf("  site %" PRIu32 ": pc %" PRId64 " (0x%" PRIx64 ")", site, pc, (uint64_t)pc);
+    }
+    print_flags(spk_site_flags(unit, site));
+    putchar('\n');
+    for (size_t i = 0, count = spki_decode_frames(&list->decoder, site); i < count; i++) {
+        list_frame(list, &list->decoder.frames.items[i], i + 1 < count);
+    }
+    list_nodes(list, site);
+    spk_list extra = spk_site_extra(unit, site);
+    list_values(list, 4, "extra", &extra, 0, extra.count);
+    if (spk_site_has_map(unit, site)) {
+        list_roots(list, site);
+    }
+}
+
+static void print_heading(const cli_unit *unit) {
+    const spk_unit_info *info = &unit->info;
+    uint32_t sites = spk_site_count(&unit->unit);
+    printf("unit %zu", unit->number);
+    if (info->present & SPK_HAS_NAME) {
+        fputs(": ", stdout);
+        cli_print_name(stdout, info->name);
+    }
+    printf("\n  %" PRIu32 " site%s in %zu bytes", sites, sites == 1 ? "" : "s", unit->blob.size);
+    if (info->present & SPK_HAS_NATIVE_SIZE) {
+        printf(" (the VM's own: %" PRIu64 ")", info->native_size);
+    }
+    printf("; frame of %" PRIu32 " bytes; code of %" PRIu32 " bytes", spk_frame_size(&unit->unit),
+           spk_code_size(&unit->unit));
+    if (info->present & SPK_HAS_CODE_ADDRESS) {
+        printf(" at 0x%" PRIx64, info->code_address);
+    }
+    putchar('\n');
+    if (info->present & SPK_HAS_LOAD_TIME) {
+        printf("  loaded at %.6f s\n", (double)info->load_time / 1e9);
+    }
+    if (info->present & SPK_HAS_UNLOAD_TIME) {
+        printf("  unloaded at %.6f s\n", (double)info->unload_time / 1e9);
+    }
+}
+
+spk_status cli_list_sites(const cli_unit *unit, uint32_t first, uint32_t end, spk_error *error) {
+    listing list = {.unit = unit};
+    spki_decoder_start(&list.decoder, &unit->unit, NULL);
+    print_heading(unit);
+    for (uint32_t site = first;
+         site < end && !ferror(stdout) && spki_check_nodes(&list.decoder, site); site++) {
+        list_site(&list, site);
+    }
+    spk_status status = spki_decoder_end(&list.decoder, error);
+    return ferror(stdout) ? spki_fail(error, SPK_ERROR_IO, "cannot write") : status;
+}

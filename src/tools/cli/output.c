@@ -1,0 +1,168 @@
+#include "cli/output.h"
+
+#include "cli/command.h"
+#include "cli/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_LINKS = 40 };
+
+static char temporary_path[PATH_MAX];
+static volatile sig_atomic_t temporary_exists;
+
+typedef struct output_file {
+    FILE *file;
+    int cause; /* errno of the first failure */
+    char final_path[PATH_MAX];
+} output_file;
+
+void cli_discard_output(void) {
+    if (temporary_exists) {
+        unlink(temporary_path);
+        temporary_exists = false;
+    }
+}
+
+static void discard_and_die(int number) {
+    cli_discard_output();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void cli_handle_signals(void) {
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGALRM};
+    for (size_t i = 0; i < SPKI_COUNT_OF(fatal); i++) {
+        /* What nohup or a shell chose to ignore stays ignored. */
+        if (signal(fatal[i], discard_and_die) == SIG_IGN && fatal[i] != SIGPIPE) {
+            signal(fatal[i], SIG_IGN);
+        }
+    }
+    signal(SIGXFSZ, SIG_IGN); /* the write then fails, as on a full disk */
+}
+
+/* Replaces what follows the last slash of `path`, or all of it if `name` is absolute. */
+static bool set_last_name(char path[PATH_MAX], const char *name) {
+    const char *slash = strrchr(path, '/');
+    size_t kept = slash && name[0] != '/' ? (size_t)(slash + 1 - path) : 0;
+    errno = ENAMETOOLONG;
+    return (size_t)snprintf(path + kept, PATH_MAX - kept, "%s", name) < PATH_MAX - kept;
+}
+
+/* Not realpath, since the last link may name a file that does not exist yet. */
+static bool follow_links(const char *path, char followed[PATH_MAX]) {
+    char target[PATH_MAX];
+    followed[0] = '\0';
+    for (int links = 0; links < MAX_LINKS && set_last_name(followed, path); links++) {
+        ssize_t size = readlink(followed, target, sizeof target - 1);
+        if (size < 0) {
+            return true;
+        }
+        target[size] = '\0';
+        path = target;
+    }
+    return false;
+}
+
+static FILE *open_temporary(const char *final_path, mode_t mode) {
+    memcpy(temporary_path, final_path, strlen(final_path) + 1);
+    if (!set_last_name(temporary_path, ".scopepack-XXXXXX")) {
+        return NULL;
+    }
+    /* No signal may come between making the file and noting that it exists. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    int descriptor = mkstemp(temporary_path);
+    temporary_exists = descriptor >= 0;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (descriptor < 0) {
+        return NULL;
+    }
+    fchmod(descriptor, mode);
+    return fdopen(descriptor, "wb");
+}
+
+static bool is_standard_output(const struct stat *file) {
+    struct stat standard;
+    return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file->st_dev &&
+           standard.st_ino == file->st_ino;
+}
+
+/* Null with errno set on failure. */
+static FILE *open_output(const char *path, char final_path[PATH_MAX]) {
+    if (strcmp(path, "-") == 0) {
+        return stdout;
+    }
+    struct stat old;
+    if (stat(path, &old) != 0) {
+        if (errno != ENOENT) {
+            return NULL;
+        }
+        mode_t mask = umask(0);
+        umask(mask);
+        old.st_mode = 0666 & ~mask;
+    } else if (is_standard_output(&old)) {
+        return stdout;
+    } else if (!S_ISREG(old.st_mode)) {
+        return fopen(path, "wb");
+    } else if (access(path, W_OK) != 0) {
+        return NULL;
+    }
+    return follow_links(path, final_path) ? open_temporary(final_path, old.st_mode & 0777) : NULL;
+}
+
+static void check(output_file *output, bool succeeded) {
+    if (!succeeded && output->cause == 0) {
+        output->cause = errno != 0 ? errno : EIO;
+    }
+}
+
+static spk_status write_parts(void *context, const spk_bytes *parts, size_t count) {
+    output_file *output = context;
+    spk_writer file = spk_file_writer(output->file);
+    spk_status status = file.write(file.context, parts, count);
+    check(output, status == SPK_OK);
+    return status;
+}
+
+static void close_output(output_file *output, bool keep) {
+    if (keep) {
+        check(output, fflush(output->file) == 0);
+        check(output, !temporary_exists || fsync(fileno(output->file)) == 0);
+    }
+    if (output->file != stdout) {
+        check(output, fclose(output->file) == 0 || !keep);
+    }
+    if (keep && output->cause == 0 && temporary_exists) {
+        check(output, rename(temporary_path, output->final_path) == 0);
+        temporary_exists = output->cause != 0;
+    }
+}
+
+int cli_write_output(const char *output_path, const char *input_path, cli_producer *produce,
+                     void *context) {
+    output_file output = {0};
+    spk_error error = {.message = "failed"};
+    spk_status status = SPK_OK;
+    output.file = open_output(output_path, output.final_path);
+    check(&output, output.file != NULL);
+    if (output.file) {
+        cli_progress_clear();
+        spk_writer writer = {sizeof writer, &output, write_parts};
+        status = produce(context, &writer, &error);
+        close_output(&output, status == SPK_OK);
+    }
+    cli_discard_output();
+    if (output.cause != 0) {
+        return cli_fail(strcmp(output_path, "-") == 0 ? "standard output" : output_path,
+                        "cannot write: %s", strerror(output.cause));
+    }
+    return status == SPK_OK ? CLI_DONE : cli_report(input_path, &error);
+}

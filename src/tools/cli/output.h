@@ -1,0 +1,24 @@
+/* An output file that appears whole or not at all. One is open at a time.
+ *
+ * A regular file is written beside its place and renamed into it, through any symbolic links. After
+ * a failure or a signal the old file is as it was. "-", devices and pipes are written directly. */
+#ifndef SPKI_CLI_OUTPUT_H
+#define SPKI_CLI_OUTPUT_H
+
+#include <scopepack/base.h>
+
+/* Writes the whole output, or fails and fills in `error`. */
+typedef spk_status cli_producer(void *context, const spk_writer *writer, spk_error *error);
+
+/* Reports any failure: of a write under `output_path`, and any other under `input_path`, which may
+ * be null. Returns the exit status. */
+int cli_write_output(const char *output_path, const char *input_path, cli_producer *produce,
+                     void *context);
+
+/* For a program that must exit in the middle of cli_write_output. */
+void cli_discard_output(void);
+
+/* Makes a closed pipe end the program quietly, and signals remove an unfinished output. */
+void cli_handle_signals(void);
+
+#endif

@@ -1,0 +1,57 @@
+#include "coverage/key_map.h"
+
+#include "base/memory.h"
+
+enum { FIRST_SLOT_COUNT = 8 };
+
+/* The slot that holds `key`, or the empty one where it belongs. */
+static spki_key_slot *slot_for(const spki_key_map *map, uint64_t key) {
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    /* The table's address varies from run to run, so no file can be made of keys that collide. */
+    uint64_t mixed = (key ^ (uintptr_t)map->slots) * golden_ratio;
+    mixed = (mixed ^ mixed >> 32) * golden_ratio;
+    size_t mask = map->capacity - 1;
+    size_t at = (size_t)(mixed >> 32) & mask;
+    while (map->slots[at].index_plus_one && map->slots[at].key != key) {
+        at = (at + 1) & mask;
+    }
+    return &map->slots[at];
+}
+
+static bool double_capacity(const spk_allocator *allocator, spki_key_map *map) {
+    spki_key_map grown = {NULL, map->count, map->capacity ? map->capacity * 2 : FIRST_SLOT_COUNT};
+    grown.slots = spki_allocate_zeroed(allocator, grown.capacity, sizeof *grown.slots);
+    if (!grown.slots) {
+        return false;
+    }
+    for (size_t i = 0; i < map->capacity; i++) {
+        if (map->slots[i].index_plus_one) {
+            *slot_for(&grown, map->slots[i].key) = map->slots[i];
+        }
+    }
+    spki_key_map_release(allocator, map);
+    *map = grown;
+    return true;
+}
+
+bool spki_key_map_find(const spki_key_map *map, uint64_t key, size_t *index) {
+    size_t index_plus_one = map->count ? slot_for(map, key)->index_plus_one : 0;
+    *index = index_plus_one - 1;
+    return index_plus_one != 0;
+}
+
+bool spki_key_map_put(const spk_allocator *allocator, spki_key_map *map, uint64_t key,
+                      size_t index) {
+    if (map->count >= map->capacity / 2 && !double_capacity(allocator, map)) {
+        return false;
+    }
+    spki_key_slot *slot = slot_for(map, key);
+    map->count += slot->index_plus_one == 0;
+    *slot = (spki_key_slot){key, index + 1};
+    return true;
+}
+
+void spki_key_map_release(const spk_allocator *allocator, spki_key_map *map) {
+    spki_release(allocator, map->slots, map->capacity, sizeof *map->slots);
+    *map = (spki_key_map){0};
+}

@@ -1,0 +1,89 @@
+/* The stack maps of an ELF file, as named units. */
+#include "base/error.h"
+#include "base/sized.h"
+#include "elf/symbols.h"
+
+#include <inttypes.h>
+#include <scopepack/stackmaps_elf.h>
+#include <string.h>
+
+typedef struct stackmap_import {
+    spk_stackmap_options options;
+    spki_elf_symbols symbols;
+    spk_recorder *recorder;
+    spk_archive_writer *archive;
+} stackmap_import;
+
+static spk_status import_function(const stackmap_import *import, const spk_stackmaps *maps,
+                                  const spki_elf_function *function, uint64_t native_size,
+                                  spk_error *error) {
+    char address[sizeof "0x" + 16];
+    snprintf(address, sizeof address, "0x%" PRIx64, function->position.offset);
+    const char *name = function->name ? function->name : address;
+
+    spk_recorder_reset(import->recorder);
+    spk_error cause;
+    if (spk_stackmaps_record(maps, import->recorder, &cause) != SPK_OK) {
+        return spki_fail(error, cause.status, "%.200s: %s", name, cause.message);
+    }
+    if (function->size > UINT32_MAX) {
+        return spki_fail(error, SPK_ERROR_UNSUPPORTED, "%.200s: its size does not fit in 32 bits",
+                         name);
+    }
+    spk_set_code_size(import->recorder, (uint32_t)function->size);
+    spk_method method = {0, {name, strlen(name)}};
+    spk_unit_info info = {.struct_size = sizeof info,
+                          .present = SPK_HAS_NAME | SPK_HAS_NATIVE_SIZE,
+                          .name = method.name,
+                          .methods = &method,
+                          .method_count = 1,
+                          .native_size = native_size};
+    return spk_archive_add_recorded(import->archive, &info, import->recorder, error);
+}
+
+static spk_status import_section(void *context, const spki_elf_section *section, spk_error *error) {
+    const stackmap_import *import = context;
+    spk_stackmaps maps;
+    spk_status status = spk_stackmaps_open(&maps, section->bytes.data, section->bytes.size,
+                                           &import->options, error);
+    for (spk_stackmap_function entry; status == SPK_OK && spk_stackmaps_next(&maps, &entry);) {
+        spki_elf_function function;
+        status = spki_elf_function_at(&import->symbols, section, entry.address_offset,
+                                      entry.address, &function, error);
+        if (status == SPK_OK) {
+            status = import_function(import, &maps, &function, entry.native_size, error);
+        }
+    }
+    return status;
+}
+
+spk_status spk_stackmaps_import_elf(const void *image, size_t size,
+                                    const spk_stackmap_options *options, spk_recorder *recorder,
+                                    spk_archive_writer *archive, const spk_allocator *allocator,
+                                    spk_error *error) {
+    stackmap_import import = {.recorder = recorder, .archive = archive};
+    spki_elf elf;
+    spk_status status = SPKI_TAKE_SIZED(spk_stackmap_options, &import.options, options, error);
+    if (status == SPK_OK) {
+        status = spki_elf_open(&elf, image, size, error);
+    }
+    if (status != SPK_OK) {
+        return status;
+    }
+    import.options.struct_size = sizeof import.options;
+    import.options.byte_order = elf.big_endian ? SPK_BIG_ENDIAN : SPK_LITTLE_ENDIAN;
+    if (import.options.pointer_size == 0) {
+        import.options.pointer_size = elf.is_64_bit ? 8 : 4;
+    }
+    spk_allocator kept = spki_allocator_or_libc(allocator);
+    status = spki_elf_read_symbols(&import.symbols, &elf, &kept, error);
+    if (status == SPK_OK) {
+        status = spki_elf_visit_sections(
+            &elf, ".llvm_stackmaps",
+            "the code has no statepoint or stack map, or the linker's --gc-sections dropped it",
+            import_section, &import, error);
+    }
+    spki_elf_release_symbols(&import.symbols);
+    spki_elf_close(&elf);
+    return status;
+}

@@ -1,0 +1,228 @@
+#include "io/input.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { CHUNK_BYTES = 1 << 17 };
+
+static const char byte_order_mark[3] = "\xEF\xBB\xBF";
+
+struct spk_input {
+    spk_allocator allocator;
+    gzFile file; /* null when reading `memory` */
+    spk_bytes memory;
+    uint64_t file_size;
+    spk_progress_callback *report;
+    void *report_context;
+    SPKI_ARRAY(char) buffer;
+    size_t start; /* of the unread bytes in `buffer` */
+    uint64_t line_number;
+    bool at_end;
+    spk_error error;
+};
+
+spk_status spk_input_open_memory(spk_input **input, const void *data, size_t size,
+                                 const spk_allocator *allocator, spk_error *error) {
+    spk_allocator chosen = spki_allocator_or_libc(allocator);
+    *input = spki_allocate_zeroed(&chosen, 1, sizeof **input);
+    if (!*input) {
+        return spki_fail_memory(error);
+    }
+    (*input)->allocator = chosen;
+    (*input)->memory = (spk_bytes){data, size};
+    return SPK_OK;
+}
+
+spk_status spk_input_open(spk_input **input, const char *path, const spk_allocator *allocator,
+                          spk_error *error) {
+    *input = NULL;
+    int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                            : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return spki_fail(error, SPK_ERROR_IO, "%s", strerror(errno));
+    }
+    gzFile file = gzdopen(descriptor, "rb");
+    if (!file) {
+        close(descriptor);
+        return spki_fail_memory(error);
+    }
+    if (spk_input_open_memory(input, NULL, 0, allocator, error) != SPK_OK) {
+        gzclose(file);
+        return SPK_ERROR_MEMORY;
+    }
+    struct stat about;
+    if (fstat(descriptor, &about) == 0 && S_ISREG(about.st_mode)) {
+        (*input)->file_size = (uint64_t)about.st_size;
+    }
+    gzbuffer(file, CHUNK_BYTES / 2);
+    (*input)->file = file;
+    return SPK_OK;
+}
+
+void spk_input_close(spk_input *input) {
+    if (!input) {
+        return;
+    }
+    if (input->file) {
+        gzclose(input->file);
+    }
+    spk_allocator allocator = input->allocator;
+    SPKI_RELEASE_ARRAY(&allocator, input->buffer);
+    spki_release(&allocator, input, 1, sizeof *input);
+}
+
+void spk_input_on_progress(spk_input *input, spk_progress_callback *report, void *context) {
+    input->report = report;
+    input->report_context = context;
+}
+
+spk_status spki_input_status(const spk_input *input, spk_error *error) {
+    if (error && input->error.status != SPK_OK) {
+        *error = input->error;
+    }
+    return input->error.status;
+}
+
+uint64_t spki_input_line_number(const spk_input *input) {
+    return input->line_number;
+}
+
+static size_t read_file(spk_input *input, char *into) {
+    int count = gzread(input->file, into, CHUNK_BYTES);
+    int cause = errno;
+    if (count > 0) {
+        if (input->report) {
+            off_t done = gzoffset(input->file);
+            input->report(input->report_context, done < 0 ? 0 : (uint64_t)done, input->file_size);
+        }
+        return (size_t)count;
+    }
+    int code = Z_OK;
+    gzerror(input->file, &code);
+    if (code == Z_ERRNO) {
+        spki_fail(&input->error, SPK_ERROR_IO, "%s", strerror(cause));
+    } else if (code == Z_MEM_ERROR) {
+        spki_fail_memory(&input->error);
+    } else if (code != Z_OK) {
+        spki_fail_at(&input->error, SPK_ERROR_BAD_INPUT, input->line_number + 1,
+                     "the gzip data is %s", code == Z_BUF_ERROR ? "cut short" : "damaged");
+    }
+    return 0;
+}
+
+static size_t read_memory(spk_input *input, char *into) {
+    size_t count = input->memory.size < CHUNK_BYTES ? input->memory.size : CHUNK_BYTES;
+    if (count > 0) {
+        memcpy(into, input->memory.data, count);
+        input->memory.data = (const char *)input->memory.data + count;
+        input->memory.size -= count;
+    }
+    return count;
+}
+
+static size_t unread_size(const spk_input *input) {
+    return input->buffer.count - input->start;
+}
+
+/* Appends a chunk to the unread bytes, with room for a 0 after it. False if there is none. */
+static bool refill(spk_input *input) {
+    if (input->at_end || input->error.status != SPK_OK) {
+        return false;
+    }
+    if (input->start > 0) {
+        memmove(input->buffer.items, input->buffer.items + input->start, unread_size(input));
+        input->buffer.count -= input->start;
+        input->start = 0;
+    }
+    if (!SPKI_RESERVE(&input->allocator, input->buffer, input->buffer.count + CHUNK_BYTES + 1)) {
+        spki_fail_memory(&input->error);
+        return false;
+    }
+    char *into = input->buffer.items + input->buffer.count;
+    size_t count = input->file ? read_file(input, into) : read_memory(input, into);
+    input->buffer.count += count;
+    input->at_end = count == 0;
+    return count > 0;
+}
+
+/* The size of the next line up to its LF, or to the end. It stops early on one far too long. */
+static size_t buffer_line(spk_input *input) {
+    size_t searched = 0;
+    do {
+        if (unread_size(input) > searched) {
+            const char *text = input->buffer.items + input->start;
+            const char *newline = memchr(text + searched, '\n', unread_size(input) - searched);
+            if (newline) {
+                return (size_t)(newline - text);
+            }
+            searched = unread_size(input);
+        }
+    } while (searched < SPK_MAX_LINE_BYTES + CHUNK_BYTES && refill(input));
+    return searched;
+}
+
+static bool read_any_line(spk_input *input, spki_line *line) {
+    size_t size = buffer_line(input);
+    if (input->error.status != SPK_OK || unread_size(input) == 0) {
+        return false;
+    }
+    char *text = input->buffer.items + input->start;
+    bool complete = size < unread_size(input);
+    input->start += size + complete;
+    input->line_number++;
+    /* On any line, since files that start with one get concatenated. */
+    if (size >= sizeof byte_order_mark && !memcmp(text, byte_order_mark, sizeof byte_order_mark)) {
+        text += sizeof byte_order_mark;
+        size -= sizeof byte_order_mark;
+    }
+    size -= size > 0 && text[size - 1] == '\r';
+    if (size > SPK_MAX_LINE_BYTES) {
+        spki_fail_at(&input->error, SPK_ERROR_LIMIT, input->line_number,
+                     "the line is longer than the limit of %u MiB", SPK_MAX_LINE_BYTES >> 20);
+        return false;
+    }
+    text[size] = '\0';
+    *line = (spki_line){text, size, input->line_number, complete};
+    return true;
+}
+
+static bool is_blank(const spki_line *line) {
+    const char *at = line->text;
+    while (*at == ' ' || *at == '\t' || *at == '\r') {
+        at++;
+    }
+    return at == line->text + line->size;
+}
+
+bool spki_read_line(spk_input *input, spki_line *line) {
+    while (read_any_line(input, line)) {
+        if (!is_blank(line)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+spk_bytes spki_input_peek(spk_input *input, size_t size) {
+    while (unread_size(input) < size && refill(input)) {
+    }
+    size = size < unread_size(input) ? size : unread_size(input);
+    return (spk_bytes){size > 0 ? input->buffer.items + input->start : "", size};
+}
+
+spk_status spki_input_read_all(spk_input *input, size_t limit, spk_bytes *all, spk_error *error) {
+    *all = spki_input_peek(input, limit < SIZE_MAX ? limit + 1 : limit);
+    input->start += all->size;
+    if (all->size > limit) {
+        spki_fail(&input->error, SPK_ERROR_LIMIT, "the file is larger than the limit of %zu bytes",
+                  limit);
+    }
+    return spki_input_status(input, error);
+}

@@ -1,0 +1,30 @@
+/* Reading an spk_input, by lines or whole. The first failure latches. */
+#ifndef SPKI_IO_INPUT_H
+#define SPKI_IO_INPUT_H
+
+#include <scopepack/input.h>
+
+typedef struct spki_line {
+    char *text; /* followed by a 0 byte; the caller may change it; valid until the next read */
+    size_t size;
+    uint64_t number; /* from 1, counting blank lines too */
+    bool complete;   /* false for a last line that has no newline */
+} spki_line;
+
+/* The next line that is not blank, without its LF or CRLF and without a byte-order mark. False at
+ * the end and on failure: spki_input_status tells which. */
+bool spki_read_line(spk_input *input, spki_line *line);
+
+/* Up to `size` of the next bytes, left unread, to tell formats apart. Valid until the next read. */
+spk_bytes spki_input_peek(spk_input *input, size_t size);
+
+/* All that is left, valid until the input is closed. More than `limit` bytes is SPK_ERROR_LIMIT. */
+spk_status spki_input_read_all(spk_input *input, size_t limit, spk_bytes *all, spk_error *error);
+
+/* The latched failure, such as a gzip stream that is cut short, or SPK_OK. */
+spk_status spki_input_status(const spk_input *input, spk_error *error);
+
+/* Of the line that was read last. */
+uint64_t spki_input_line_number(const spk_input *input);
+
+#endif

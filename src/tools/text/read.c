@@ -1,0 +1,247 @@
+/* From the text form to the recorder. Shapes and ranges are checked here, and the rest by it. */
+#include "archive/methods.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "io/input.h"
+#include "text/fields.h"
+#include "text/words.h"
+
+#include <scopepack/text.h>
+
+typedef struct text_reader {
+    spk_allocator allocator;
+    spk_recorder *recorder;
+    spki_method_list methods;
+} text_reader;
+
+typedef bool record_item(spk_recorder *recorder, const spki_field *item);
+
+/* The recorder may lead with "site N: ", which the field's path already says. */
+static const char *without_site_number(const char *message) {
+    int length = 0;
+    (void)sscanf(message, "site %*[0-9]: %n", &length);
+    return message + length;
+}
+
+static bool recorder_accepted(const spk_recorder *recorder, const spki_field *field) {
+    const spk_error *latched = spk_recorder_error(recorder);
+    if (latched->status == SPK_OK) {
+        return true;
+    }
+    /* What would be a host's misuse of the API is the text's fault here. */
+    spk_status status = latched->status == SPK_ERROR_MISUSE ? SPK_ERROR_BAD_INPUT : latched->status;
+    return spki_field_fail(field, status, "%s", without_site_number(latched->message));
+}
+
+static bool record_list(spk_recorder *recorder, spki_field list, size_t limit, const char *what,
+                        record_item *record) {
+    if (!spki_field_list(&list, limit, what)) {
+        return false;
+    }
+    for (size_t i = 0, count = json_array_size(list.json); i < count; i++) {
+        spki_field item = spki_item(&list, i);
+        if (!record(recorder, &item) || !recorder_accepted(recorder, &item)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool member_u32(const spki_field *object, const char *key, uint32_t *number) {
+    spki_field member = spki_member(object, key);
+    return spki_field_u32(&member, number);
+}
+
+static bool record_value(spk_recorder *recorder, const spki_field *field) {
+    spk_value value;
+    if (!spki_field_value(field, &value)) {
+        return false;
+    }
+    spk_add_value(recorder, value);
+    return true;
+}
+
+static bool record_values(spk_recorder *recorder, spki_field list) {
+    return record_list(recorder, list, SPK_MAX_VALUES, "values", record_value);
+}
+
+static bool record_monitor(spk_recorder *recorder, const spki_field *monitor) {
+    static const char *const keys[] = {"owner", "lock", "eliminated", NULL};
+    spki_field owner = spki_member(monitor, "owner"), lock = spki_member(monitor, "lock");
+    spki_field eliminated = spki_member(monitor, "eliminated");
+    spk_value owner_value, lock_value;
+    if (!spki_field_record(monitor, keys, 2) || !spki_field_value(&owner, &owner_value) ||
+        !spki_field_value(&lock, &lock_value)) {
+        return false;
+    }
+    if (eliminated.json && !json_is_boolean(eliminated.json)) {
+        return spki_field_fail(&eliminated, SPK_ERROR_BAD_INPUT, "expected true or false");
+    }
+    spk_add_monitor(recorder, owner_value, lock_value, json_is_true(eliminated.json));
+    return true;
+}
+
+static bool record_frame(spk_recorder *recorder, const spki_field *frame) {
+    static const char *const keys[] = {"method", "position", "locals", "stack",
+                                       "flags",  "monitors", NULL};
+    spki_field position_field = spki_member(frame, "position");
+    uint32_t method, flags;
+    int64_t position;
+    if (!spki_field_record(frame, keys, 2) || !member_u32(frame, "method", &method) ||
+        !spki_field_integer(&position_field, INT32_MIN, INT32_MAX, &position) ||
+        !member_u32(frame, "flags", &flags)) {
+        return false;
+    }
+    spk_begin_frame(recorder, method, (int32_t)position, flags);
+    if (!record_values(recorder, spki_member(frame, "locals"))) {
+        return false;
+    }
+    spk_begin_stack(recorder);
+    return record_values(recorder, spki_member(frame, "stack")) &&
+           record_list(recorder, spki_member(frame, "monitors"), SPK_MAX_VALUES, "monitors",
+                       record_monitor);
+}
+
+static bool record_node(spk_recorder *recorder, const spki_field *node) {
+    static const char *const keys[] = {"op", "args", "tag", NULL};
+    spki_field op_field = spki_member(node, "op");
+    uint8_t op;
+    uint32_t tag;
+    if (!spki_field_record(node, keys, 1) ||
+        !spki_field_code(&op_field, "op", spki_op_words, SPKI_COUNT_OF(spki_op_words),
+                         SPK_FIRST_HOST_OP, &op) ||
+        !member_u32(node, "tag", &tag)) {
+        return false;
+    }
+    spk_begin_node(recorder, op, tag);
+    return record_values(recorder, spki_member(node, "args"));
+}
+
+static bool record_root(spk_recorder *recorder, const spki_field *root) {
+    spk_value place, other;
+    int kind = spki_word_index(json_array_get(root->json, 0), spki_root_words,
+                               SPKI_COUNT_OF(spki_root_words));
+    if (kind < 0) {
+        if (!spki_field_value(root, &place)) {
+            return false;
+        }
+        spk_add_root(recorder, place);
+        return true;
+    }
+    if (json_array_size(root->json) != 3) {
+        return spki_field_fail(root, SPK_ERROR_BAD_INPUT, "expected [\"%s\", place, %s]",
+                               spki_root_words[kind], kind == SPK_ROOT_SAVED ? "register" : "base");
+    }
+    spki_field first = spki_item(root, 1), second = spki_item(root, 2);
+    if (!spki_field_value(&first, &place) || !spki_field_value(&second, &other)) {
+        return false;
+    }
+    (kind == SPK_ROOT_SAVED ? spk_add_saved_register : spk_add_derived_root)(recorder, place,
+                                                                             other);
+    return true;
+}
+
+static bool record_site(spk_recorder *recorder, const spki_field *site) {
+    static const char *const keys[] = {"pc", "frames", "roots", "flags", "nodes", "extra", NULL};
+    spki_field pc_field = spki_member(site, "pc");
+    uint32_t pc, flags;
+    if (!spki_field_record(site, keys, 0) || !spki_field_u32(&pc_field, &pc) ||
+        !member_u32(site, "flags", &flags)) {
+        return false;
+    }
+    spk_begin_site(recorder, pc_field.json ? pc : SPK_NO_PC, flags);
+    if (!record_list(recorder, spki_member(site, "frames"), SPK_MAX_FRAMES, "frames",
+                     record_frame) ||
+        !record_list(recorder, spki_member(site, "nodes"), SPK_MAX_NODES, "nodes", record_node)) {
+        return false;
+    }
+    spki_field extra = spki_member(site, "extra"), roots = spki_member(site, "roots");
+    if (extra.json) {
+        spk_begin_extra(recorder);
+    }
+    if (roots.json) {
+        spk_add_map(recorder);
+    }
+    /* A repeated root counts once, so only the recorder can hold roots to their limit. */
+    if (!record_values(recorder, extra) ||
+        !record_list(recorder, roots, SIZE_MAX, "roots", record_root)) {
+        return false;
+    }
+    spk_end_site(recorder);
+    return true;
+}
+
+static bool read_optional(spki_field field, uint32_t bit, uint32_t *present, uint64_t *number) {
+    *present |= field.json ? bit : 0;
+    return spki_field_bits(&field, 0, number);
+}
+
+static bool read_info(text_reader *reader, const spki_field *unit, spk_unit_info *info) {
+    spki_field name = spki_member(unit, "name");
+    *info = (spk_unit_info){.struct_size = sizeof *info, .present = name.json ? SPK_HAS_NAME : 0};
+    return spki_field_text(&name, &info->name) &&
+           spki_field_methods(spki_member(unit, "methods"), &reader->methods, &reader->allocator,
+                              info) &&
+           read_optional(spki_member(unit, "native_size"), SPK_HAS_NATIVE_SIZE, &info->present,
+                         &info->native_size) &&
+           read_optional(spki_member(unit, "code_address"), SPK_HAS_CODE_ADDRESS, &info->present,
+                         &info->code_address) &&
+           read_optional(spki_member(unit, "load_time"), SPK_HAS_LOAD_TIME, &info->present,
+                         &info->load_time) &&
+           read_optional(spki_member(unit, "unload_time"), SPK_HAS_UNLOAD_TIME, &info->present,
+                         &info->unload_time);
+}
+
+static bool record_unit(text_reader *reader, const spki_field *unit, spk_unit_info *info) {
+    static const char *const keys[] = {"sites",       "name",        "methods",      "code_size",
+                                       "frame_size",  "native_size", "code_address", "load_time",
+                                       "unload_time", NULL};
+    uint32_t code_size, frame_size;
+    if (!spki_field_record(unit, keys, 1) || !read_info(reader, unit, info) ||
+        !member_u32(unit, "code_size", &code_size) ||
+        !member_u32(unit, "frame_size", &frame_size)) {
+        return false;
+    }
+    spk_recorder_reset(reader->recorder);
+    spk_set_code_size(reader->recorder, code_size);
+    spk_set_frame_size(reader->recorder, frame_size);
+    return record_list(reader->recorder, spki_member(unit, "sites"), SPK_MAX_SITES, "sites",
+                       record_site);
+}
+
+static json_t *parse_line(const spki_line *line, spk_error *error) {
+    json_error_t fault;
+    json_t *json = json_loadb(line->text, line->size,
+                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
+    if (json) {
+        return json;
+    }
+    if (fault.text[0] == '\0' || json_error_code(&fault) == json_error_out_of_memory) {
+        spki_fail_memory(error);
+    } else {
+        spki_fail(error, SPK_ERROR_BAD_INPUT, "bad JSON at column %d: %s", fault.column,
+                  fault.text);
+    }
+    return NULL;
+}
+
+spk_status spk_text_read(spk_input *input, spk_recorder *recorder, spk_unit_callback *take,
+                         void *context, const spk_allocator *allocator, spk_error *error) {
+    text_reader reader = {.allocator = spki_allocator_or_libc(allocator), .recorder = recorder};
+    spk_error cause = {0};
+    spk_status status = SPK_OK;
+    spki_line line;
+    while (status == SPK_OK && spki_read_line(input, &line)) {
+        spki_field unit = {.json = parse_line(&line, &cause), .error = &cause};
+        spk_unit_info info;
+        status = unit.json && record_unit(&reader, &unit, &info)
+                     ? take(context, &info, recorder, &cause)
+                     : cause.status;
+        json_decref(unit.json);
+    }
+    SPKI_RELEASE_ARRAY(&reader.allocator, reader.methods);
+    if (status != SPK_OK) {
+        return spki_fail_at(error, status, spki_input_line_number(input), "%s", cause.message);
+    }
+    return spki_input_status(input, error);
+}

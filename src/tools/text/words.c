@@ -1,0 +1,9 @@
+#include "text/words.h"
+
+const char *const spki_kind_words[] = {NULL,    "reg",     "stack", "mem",   "address",
+                                       "const", "literal", "node",  "marker"};
+const char *const spki_type_words[] = {"word", "bool", "i8",   "i16", "i32", "u32",
+                                       "i64",  "u64",  "f32",  "f64", "ref", "cref",
+                                       "addr", "v128", "v256", "v512"};
+const char *const spki_op_words[] = {"object", "select", "pieces"};
+const char *const spki_root_words[] = {NULL, "derived", "saved"};

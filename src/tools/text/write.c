@@ -1,0 +1,313 @@
+/* From a blob to the canonical text form. It prints as it decodes, and builds no tree. */
+#include "archive/methods.h"
+#include "base/error.h"
+#include "io/printer.h"
+#include "text/decoder.h"
+#include "text/words.h"
+
+#include <inttypes.h>
+#include <scopepack/text.h>
+
+typedef struct text_writer {
+    spki_decoder decoder;
+    spki_printer out;
+    bool first; /* nothing is in the innermost open object or array yet */
+} text_writer;
+
+static bool going(const text_writer *writer) {
+    return writer->out.status == SPK_OK && writer->decoder.error.status == SPK_OK;
+}
+
+/* ---- JSON ---- */
+
+/* Every item starts here. `key` is null for an item of an array. */
+static void put_key(text_writer *writer, const char *key) {
+    spki_print_bytes(&writer->out, ",", !writer->first);
+    writer->first = false;
+    if (key) {
+        spki_print(&writer->out, "\"");
+        spki_print(&writer->out, key);
+        spki_print(&writer->out, "\":");
+    }
+}
+
+static void begin(text_writer *writer, const char *key, const char *bracket) {
+    put_key(writer, key);
+    spki_print(&writer->out, bracket);
+    writer->first = true;
+}
+
+/* After a failure brackets stay open, so that what was cut short never reads as whole. */
+static void end(text_writer *writer, const char *bracket) {
+    spki_print_bytes(&writer->out, bracket, going(writer));
+    writer->first = false;
+}
+
+static void put_plain(text_writer *writer, const char *key, const char *json) {
+    put_key(writer, key);
+    spki_print(&writer->out, json);
+}
+
+static void put_string(text_writer *writer, const char *key, spk_bytes text) {
+    put_key(writer, key);
+    spki_print_json_string(&writer->out, text);
+}
+
+static void put_word(text_writer *writer, const char *key, const char *word) {
+    put_plain(writer, key, "\"");
+    spki_print(&writer->out, word);
+    spki_print(&writer->out, "\"");
+}
+
+static void put_integer(text_writer *writer, const char *key, int64_t number) {
+    put_key(writer, key);
+    spki_print_signed(&writer->out, number);
+}
+
+static void put_unless_zero(text_writer *writer, const char *key, uint32_t number) {
+    if (number != 0) {
+        put_integer(writer, key, number);
+    }
+}
+
+static void put_bits(text_writer *writer, const char *key, uint64_t bits, bool is_signed) {
+    if (bits < SPKI_EXACT_INTEGERS || (is_signed && 0 - bits < SPKI_EXACT_INTEGERS)) {
+        put_integer(writer, key, (int64_t)bits);
+    } else {
+        char hex[24];
+        snprintf(hex, sizeof hex, "0x%016" PRIx64, bits);
+        put_word(writer, key, hex);
+    }
+}
+
+static void put_code(text_writer *writer, const char *key, const char *const *words, size_t count,
+                     uint32_t code) {
+    if (code < count) {
+        put_word(writer, key, words[code]);
+    } else {
+        put_integer(writer, key, code);
+    }
+}
+
+/* ---- The model ---- */
+
+static void put_value(text_writer *writer, const char *key, spk_value value) {
+    if (value.kind == SPK_DEAD) {
+        put_plain(writer, key, "null");
+        return;
+    }
+    begin(writer, key, "[");
+    put_word(writer, NULL, spki_kind_words[value.kind]);
+    if (value.kind != SPK_NODE && value.kind != SPK_MARKER) {
+        put_code(writer, NULL, spki_type_words, SPKI_COUNT_OF(spki_type_words), value.type);
+    }
+    switch (value.kind) {
+    case SPK_REG: put_integer(writer, NULL, value.reg); break;
+    case SPK_STACK: put_integer(writer, NULL, value.offset); break;
+    case SPK_MEM:
+    case SPK_ADDRESS:
+        put_integer(writer, NULL, value.offset);
+        put_integer(writer, NULL, value.reg);
+        break;
+    case SPK_CONST: put_bits(writer, NULL, value.bits, true); break;
+    default: put_integer(writer, NULL, value.index); break;
+    }
+    end(writer, "]");
+}
+
+/* Entries `from` to `to` of a list, unless there are none. */
+static void put_values(text_writer *writer, const char *key, const spk_list *list, uint32_t from,
+                       uint32_t to) {
+    if (from == to) {
+        return;
+    }
+    size_t live_count = spki_decode_live(&writer->decoder, list), next = 0;
+    const spk_live_value *live = writer->decoder.live.items;
+    while (next < live_count && live[next].index < from) {
+        next++;
+    }
+    begin(writer, key, "[");
+    for (uint32_t i = from; i < to && going(writer); i++) {
+        bool is_live = next < live_count && live[next].index == i;
+        put_value(writer, NULL, is_live ? live[next++].value : spk_dead());
+    }
+    end(writer, "]");
+}
+
+static void put_monitors(text_writer *writer, const spk_frame *frame) {
+    size_t count = spki_decode_monitors(&writer->decoder, frame);
+    if (count == 0) {
+        return;
+    }
+    begin(writer, "monitors", "[");
+    for (size_t i = 0; i < count; i++) {
+        const spk_monitor *monitor = &writer->decoder.monitors.items[i];
+        begin(writer, NULL, "{");
+        put_value(writer, "owner", monitor->owner);
+        put_value(writer, "lock", monitor->lock);
+        if (monitor->eliminated) {
+            put_plain(writer, "eliminated", "true");
+        }
+        end(writer, "}");
+    }
+    end(writer, "]");
+}
+
+static void put_frames(text_writer *writer, uint32_t site) {
+    size_t count = spki_decode_frames(&writer->decoder, site);
+    if (count == 0) {
+        return;
+    }
+    begin(writer, "frames", "[");
+    while (count-- > 0 && going(writer)) {
+        const spk_frame *frame = &writer->decoder.frames.items[count];
+        begin(writer, NULL, "{");
+        put_integer(writer, "method", frame->method);
+        put_integer(writer, "position", frame->position);
+        put_unless_zero(writer, "flags", frame->flags);
+        put_values(writer, "locals", &frame->values, 0, frame->local_count);
+        put_values(writer, "stack", &frame->values, frame->local_count, frame->values.count);
+        put_monitors(writer, frame);
+        end(writer, "}");
+    }
+    end(writer, "]");
+}
+
+static void put_nodes(text_writer *writer, uint32_t site) {
+    const spk_unit *unit = writer->decoder.unit;
+    if (spk_node_count(unit, site) == 0) {
+        return;
+    }
+    begin(writer, "nodes", "[");
+    spk_node node;
+    for (uint32_t i = 0; going(writer) && spk_read_node(unit, site, i, &node); i++) {
+        begin(writer, NULL, "{");
+        put_code(writer, "op", spki_op_words, SPKI_COUNT_OF(spki_op_words), node.op);
+        put_unless_zero(writer, "tag", node.tag);
+        put_values(writer, "args", &node.args, 0, node.args.count);
+        end(writer, "}");
+    }
+    end(writer, "]");
+}
+
+static void put_roots(text_writer *writer, uint32_t site) {
+    if (!spk_site_has_map(writer->decoder.unit, site)) {
+        return;
+    }
+    begin(writer, "roots", "[");
+    for (size_t i = 0, count = spki_decode_roots(&writer->decoder, site); i < count; i++) {
+        const spk_root *root = &writer->decoder.roots.items[i];
+        if (root->kind == SPK_ROOT_PLAIN) {
+            put_value(writer, NULL, root->place);
+        } else {
+            begin(writer, NULL, "[");
+            put_word(writer, NULL, spki_root_words[root->kind]);
+            put_value(writer, NULL, root->place);
+            put_value(writer, NULL, root->other);
+            end(writer, "]");
+        }
+    }
+    end(writer, "]");
+}
+
+static void put_site(text_writer *writer, uint32_t site) {
+    const spk_unit *unit = writer->decoder.unit;
+    if (!spki_check_nodes(&writer->decoder, site)) {
+        return;
+    }
+    begin(writer, NULL, "{");
+    int64_t pc = spk_site_pc(unit, site);
+    if (pc != SPK_NO_PC) {
+        put_integer(writer, "pc", pc);
+    }
+    put_unless_zero(writer, "flags", spk_site_flags(unit, site));
+    put_frames(writer, site);
+    put_nodes(writer, site);
+    put_roots(writer, site);
+    spk_list extra = spk_site_extra(unit, site);
+    put_values(writer, "extra", &extra, 0, extra.count);
+    end(writer, "}");
+}
+
+static void put_methods(text_writer *writer, const spk_unit_info *info) {
+    if (info->method_count == 0) {
+        return;
+    }
+    begin(writer, "methods", "{");
+    for (size_t i = 0; i < info->method_count; i++) {
+        char id[16];
+        snprintf(id, sizeof id, "%" PRIu32, info->methods[i].id);
+        put_string(writer, id, info->methods[i].name);
+    }
+    end(writer, "}");
+}
+
+static void put_optional(text_writer *writer, const char *key, bool present, uint64_t number) {
+    if (present) {
+        put_bits(writer, key, number, false);
+    }
+}
+
+static void put_unit(text_writer *writer, const spk_unit_info *info) {
+    const spk_unit *unit = writer->decoder.unit;
+    begin(writer, NULL, "{");
+    if (info->present & SPK_HAS_NAME) {
+        put_string(writer, "name", info->name);
+    }
+    put_unless_zero(writer, "code_size", spk_code_size(unit));
+    put_unless_zero(writer, "frame_size", spk_frame_size(unit));
+    put_methods(writer, info);
+    put_optional(writer, "native_size", info->present & SPK_HAS_NATIVE_SIZE, info->native_size);
+    put_optional(writer, "code_address", info->present & SPK_HAS_CODE_ADDRESS, info->code_address);
+    put_optional(writer, "load_time", info->present & SPK_HAS_LOAD_TIME, info->load_time);
+    put_optional(writer, "unload_time", info->present & SPK_HAS_UNLOAD_TIME, info->unload_time);
+    begin(writer, "sites", "[");
+    for (uint32_t site = 0; site < spk_site_count(unit) && going(writer); site++) {
+        put_site(writer, site);
+    }
+    end(writer, "]");
+    end(writer, "}");
+}
+
+static void start_line(text_writer *writer, const spk_unit *unit, const spk_writer *output,
+                       const spk_allocator *allocator) {
+    spki_decoder_start(&writer->decoder, unit, allocator);
+    spki_printer_start(&writer->out, output);
+    writer->first = true;
+}
+
+static spk_status finish_line(text_writer *writer, spk_error *error) {
+    end(writer, "\n");
+    spk_status status = spki_decoder_end(&writer->decoder, error);
+    return status != SPK_OK ? status : spki_printer_flush(&writer->out, error);
+}
+
+spk_status spk_text_write_unit(const spk_unit *unit, const spk_unit_info *info,
+                               const spk_writer *writer, const spk_allocator *allocator,
+                               spk_error *error) {
+    spk_allocator heap = spki_allocator_or_libc(allocator);
+    spki_method_list methods = {0};
+    spk_unit_info ours;
+    spk_status status = spki_take_unit_info(&ours, info, &methods, &heap, error);
+    if (status == SPK_OK) {
+        text_writer text;
+        start_line(&text, unit, writer, allocator);
+        put_unit(&text, &ours);
+        status = finish_line(&text, error);
+    }
+    SPKI_RELEASE_ARRAY(&heap, methods);
+    return status;
+}
+
+spk_status spk_text_write_site(const spk_unit *unit, uint32_t site, const spk_writer *writer,
+                               const spk_allocator *allocator, spk_error *error) {
+    if (site >= spk_site_count(unit)) {
+        return spki_fail(error, SPK_ERROR_UNAVAILABLE,
+                         "there is no site %" PRIu32 ": the unit has %" PRIu32, site,
+                         spk_site_count(unit));
+    }
+    text_writer text;
+    start_line(&text, unit, writer, allocator);
+    put_site(&text, site);
+    return finish_line(&text, error);
+}
