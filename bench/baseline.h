@@ -4,7 +4,7 @@
 #define SPK_BENCH_BASELINE_H
 
 #include "hotspot/capture.h"
-#include "hotspot/ir.h"
+#include "units/ir.h"
 
 #include <scopepack/reader.h>
 

@@ -20,7 +20,7 @@ enum { BASELINE_FIRST_SLOTS = 256 };
 
 /* Up to eight bytes. It loads all eight, so the stream keeps room after its end. */
 SPKI_INLINE uint64_t load_prefix(const uint8_t *bytes, size_t size) {
-    uint64_t word = (uint64_t)spki_hotspot_load32(bytes + 4) << 32 | spki_hotspot_load32(bytes);
+    uint64_t word = (uint64_t)spki_load_le32(bytes + 4) << 32 | spki_load_le32(bytes);
     return word << (64 - 8 * size);
 }
 

@@ -26,10 +26,10 @@ SPKI_INLINE const uint8_t *find_row(const uint8_t *rows, size_t count, size_t ro
     while (count > 1) {
         size_t half = count / 2;
         const uint8_t *middle = rows + half * row_size;
-        rows = (int32_t)spki_hotspot_load32(middle) <= (int32_t)pc ? middle : rows;
+        rows = (int32_t)spki_load_le32(middle) <= (int32_t)pc ? middle : rows;
         count -= half;
     }
-    return spki_hotspot_load32(rows) == pc ? rows : NULL;
+    return spki_load_le32(rows) == pc ? rows : NULL;
 }
 
 /* ---- Places ---- */
@@ -85,13 +85,13 @@ SPKI_INLINE void put_map_place(spk_value *out, uint32_t kind, uint32_t place, ui
 SPKI_INLINE size_t read_roots(unsigned bias, const baseline_unit *unit, uint32_t pc,
                               spk_root *out) {
     const uint8_t *pairs = unit->pcs + unit->maps_offset + HOTSPOT_MAPS_HEADER_SIZE;
-    size_t map_count = spki_hotspot_load32(pairs - HOTSPOT_MAPS_HEADER_SIZE);
+    size_t map_count = spki_load_le32(pairs - HOTSPOT_MAPS_HEADER_SIZE);
     const uint8_t *pair = find_row(pairs, map_count, HOTSPOT_MAP_PAIR_SIZE, pc);
     if (!pair) {
         return 0;
     }
-    const uint8_t *at = pairs + map_count * HOTSPOT_MAP_PAIR_SIZE + spki_hotspot_load32(pair + 4);
-    size_t count = spki_hotspot_load32(at);
+    const uint8_t *at = pairs + map_count * HOTSPOT_MAP_PAIR_SIZE + spki_load_le32(pair + 4);
+    size_t count = spki_load_le32(at);
     uint32_t first_slot = unit->first_stack_slot;
     at += unit->dialect.map_header_size;
     for (spk_root *root = out; root < out + count; root++) {
@@ -118,7 +118,7 @@ SPKI_INLINE size_t read_chain(unsigned bias, const baseline_unit *unit, uint32_t
     const uint8_t *row = find_row(unit->pcs, unit->row_count, HOTSPOT_ROW_SIZE, pc);
     const uint8_t *scopes = baseline_scopes(unit);
     size_t count = 0;
-    for (uint32_t offset = row ? spki_hotspot_load32(row + 4) : 0; offset; count++) {
+    for (uint32_t offset = row ? spki_load_le32(row + 4) : 0; offset; count++) {
         const uint8_t *at = scopes + offset;
         offset = take_integer(bias, &at);
         out[count].method = take_integer(bias, &at);
@@ -237,10 +237,10 @@ SPKI_INLINE void read_frames(unsigned bias, const baseline_unit *unit, uint32_t 
     spk_value *values = out->values;
     spk_monitor *monitors = out->monitors;
     out->node_count = 0;
-    if (SPKI_UNLIKELY(row && spki_hotspot_load32(row + 8))) {
-        read_values(bias, &reader, scopes + spki_hotspot_load32(row + 8), values);
+    if (SPKI_UNLIKELY(row && spki_load_le32(row + 8))) {
+        read_values(bias, &reader, scopes + spki_load_le32(row + 8), values);
     }
-    for (uint32_t offset = row ? spki_hotspot_load32(row + 4) : 0; offset; frame++) {
+    for (uint32_t offset = row ? spki_load_le32(row + 4) : 0; offset; frame++) {
         const uint8_t *at = scopes + offset;
         offset = take_integer(bias, &at);
         frame->method = take_integer(bias, &at);

@@ -38,9 +38,9 @@ static size_t mark_groups(const baseline_unit *unit, spki_hotspot_cursor cursor,
                           group_start *starts) {
     size_t last = 0;
     for (const uint8_t *row = unit->pcs; row < cursor.bytes; row += HOTSPOT_ROW_SIZE) {
-        uint32_t scope = spki_hotspot_load32(row + 4);
+        uint32_t scope = spki_load_le32(row + 4);
         if (scope) {
-            starts[spki_hotspot_load32(row + 8)].kind = LIST_GROUP;
+            starts[spki_load_le32(row + 8)].kind = LIST_GROUP;
         }
         while (scope && starts[scope].kind != SCOPE_GROUP) {
             starts[scope].kind = SCOPE_GROUP;

@@ -1,7 +1,8 @@
-/* Arithmetic on words, and little-endian access at any alignment. */
+/* Arithmetic on words. */
 #ifndef SPKI_BASE_BITS_H
 #define SPKI_BASE_BITS_H
 
+#include "base/byte_order.h"
 #include "base/compiler.h"
 
 #include <stdint.h>
@@ -91,25 +92,6 @@ SPKI_INLINE uint64_t spki_zigzag(uint64_t bits) {
 
 SPKI_INLINE uint64_t spki_unzigzag(uint64_t number) {
     return number >> 1 ^ (0 - (number & 1));
-}
-
-SPKI_INLINE uint64_t spki_little_endian(uint64_t word) {
-#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    return __builtin_bswap64(word);
-#else
-    return word;
-#endif
-}
-
-SPKI_INLINE uint64_t spki_load_le64(const uint8_t *bytes) {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return spki_little_endian(word);
-}
-
-SPKI_INLINE void spki_store_le64(uint8_t *bytes, uint64_t word) {
-    word = spki_little_endian(word);
-    memcpy(bytes, &word, sizeof word);
 }
 
 #endif

@@ -1,7 +1,7 @@
 #include "deopt/machine.h"
 
+#include "base/byte_order.h"
 #include "base/sized.h"
-#include "deopt/byte_order.h"
 
 #include <inttypes.h>
 

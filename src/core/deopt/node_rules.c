@@ -1,7 +1,7 @@
 #include "deopt/node_rules.h"
 
+#include "base/byte_order.h"
 #include "base/error.h"
-#include "deopt/byte_order.h"
 
 #include <inttypes.h>
 

@@ -6,8 +6,8 @@
  *
  * There is no memory to sort the roots in. So each pass goes over the addresses a window at a time,
  * with one bit for each byte of the window. Nearly every frame is a single window. */
+#include "base/byte_order.h"
 #include "base/sized.h"
-#include "deopt/byte_order.h"
 #include "deopt/machine.h"
 
 #include <string.h>

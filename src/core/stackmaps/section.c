@@ -111,9 +111,8 @@ static spk_status take_stackmap_options(spki_llvm_section *section,
         return spki_fail(error, SPK_ERROR_MISUSE,
                          "a stack map option is out of range, or needs the describe callback");
     }
-    const uint16_t one = 1;
     section->big_endian = options->byte_order == SPK_NATIVE_ENDIAN
-                              ? *(const uint8_t *)&one == 0
+                              ? spki_native_is_big_endian()
                               : options->byte_order == SPK_BIG_ENDIAN;
     return SPK_OK;
 }

@@ -10,6 +10,7 @@
 #ifndef SPKI_STACKMAPS_SECTION_H
 #define SPKI_STACKMAPS_SECTION_H
 
+#include "base/byte_order.h"
 #include "base/compiler.h"
 
 #include <scopepack/stackmaps.h>
@@ -46,11 +47,7 @@ typedef struct spki_llvm_record {
 
 /* The caller has checked that the field lies in the section. */
 static inline uint64_t spki_llvm_field(const spki_llvm_section *section, size_t at, size_t size) {
-    uint64_t field = 0;
-    for (size_t i = 0; i < size; i++) {
-        field = field << 8 | section->bytes[at + (section->big_endian ? i : size - 1 - i)];
-    }
-    return field;
+    return spki_load_ordered(section->bytes + at, size, section->big_endian);
 }
 
 /* False if the record does not fit in the section. */

@@ -73,7 +73,7 @@ static void print_method_names(FILE *out, jvmtiEnv *jvmti, unsigned bias,
     jint site = 0, site_count = loaded->inlining ? loaded->inlining->numpcs : 0;
     for (size_t row = 0; row < view->pcs.size / HOTSPOT_ROW_SIZE && site < site_count; row++) {
         uint32_t scope =
-            spki_hotspot_load32((const uint8_t *)view->pcs.data + row * HOTSPOT_ROW_SIZE + 4);
+            spki_load_le32((const uint8_t *)view->pcs.data + row * HOTSPOT_ROW_SIZE + 4);
         const PCStackInfo *frames = scope ? &loaded->inlining->pcinfo[site++] : NULL;
         for (jint depth = 0; scope && depth < frames->numstackframes; depth++) {
             cursor.at = scope;

@@ -4,17 +4,15 @@
 #ifndef SPKI_ARCHIVE_LAYOUT_H
 #define SPKI_ARCHIVE_LAYOUT_H
 
+#include "base/byte_order.h"
+
 #include <scopepack/archive.h>
 #include <zlib.h>
 
 #define ARCHIVE_MAGIC "\x89SPK\r\n\x1A\n"
 #define ARCHIVE_END_MARK "KPS."
 
-enum {
-    ARCHIVE_VERSION = 1,
-    KNOWN_FIELDS = SPK_HAS_NAME | SPK_HAS_NATIVE_SIZE | SPK_HAS_CODE_ADDRESS | SPK_HAS_LOAD_TIME |
-                   SPK_HAS_UNLOAD_TIME
-};
+enum { ARCHIVE_VERSION = 1 };
 
 /* Made of bytes, so that the structs below have no padding and need no alignment. */
 typedef struct le32 {
@@ -22,7 +20,7 @@ typedef struct le32 {
 } le32;
 
 typedef struct le64 {
-    le32 low, high;
+    uint8_t bytes[8];
 } le64;
 
 typedef struct archive_header {
@@ -54,21 +52,24 @@ typedef struct archive_trailer {
 
 _Static_assert(sizeof(index_entry) == 64 && _Alignof(index_entry) == 1, "the stored layout");
 
-static inline le32 to_le32(uint32_t n) {
-    return (le32){{(uint8_t)n, (uint8_t)(n >> 8), (uint8_t)(n >> 16), (uint8_t)(n >> 24)}};
+static inline le32 to_le32(uint32_t number) {
+    le32 field;
+    spki_store_le(field.bytes, sizeof field, number);
+    return field;
 }
 
-static inline uint32_t from_le32(le32 n) {
-    return (uint32_t)n.bytes[0] | (uint32_t)n.bytes[1] << 8 | (uint32_t)n.bytes[2] << 16 |
-           (uint32_t)n.bytes[3] << 24;
+static inline uint32_t from_le32(le32 field) {
+    return spki_load_le32(field.bytes);
 }
 
-static inline le64 to_le64(uint64_t n) {
-    return (le64){to_le32((uint32_t)n), to_le32((uint32_t)(n >> 32))};
+static inline le64 to_le64(uint64_t number) {
+    le64 field;
+    spki_store_le64(field.bytes, number);
+    return field;
 }
 
-static inline uint64_t from_le64(le64 n) {
-    return (uint64_t)from_le32(n.high) << 32 | from_le32(n.low);
+static inline uint64_t from_le64(le64 field) {
+    return spki_load_le64(field.bytes);
 }
 
 /* CRC-32. `so_far` starts at 0. */

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/sized.h"
+#include "units/methods.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -55,7 +56,8 @@ static spk_status check_entries(const spk_archive *archive, spk_error *error) {
         if (from_le64(entry->offset) != next) {
             return damaged(error, "a unit is not where the index says");
         }
-        if (from_le32(entry->present) & ~(uint32_t)KNOWN_FIELDS || from_le32(entry->reserved)) {
+        if (from_le32(entry->present) & ~(uint32_t)SPKI_KNOWN_FIELDS ||
+            from_le32(entry->reserved)) {
             return spki_fail(error, SPK_ERROR_UNSUPPORTED,
                              "unit %zu has a field that this release does not know", i);
         }

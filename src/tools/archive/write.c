@@ -1,8 +1,8 @@
 #include "archive/layout.h"
-#include "archive/methods.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/sized.h"
+#include "units/methods.h"
 
 #include <string.h>
 

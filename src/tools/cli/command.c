@@ -1,8 +1,8 @@
 #include "cli/command.h"
 
 #include "cli/report.h"
+#include "common/numbers.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,14 +61,7 @@ const char *cli_value(const cli_arguments *arguments, const char *name) {
 }
 
 bool cli_parse_number(const char *text, uint64_t largest, uint64_t *number) {
-    bool hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
-    const char *digits = hex ? text + 2 : text;
-    if (!*digits || digits[strspn(digits, hex ? "0123456789abcdefABCDEF" : "0123456789")]) {
-        return false;
-    }
-    errno = 0;
-    *number = strtoull(digits, NULL, hex ? 16 : 10);
-    return errno == 0 && *number <= largest;
+    return spki_scan_number(&text, largest, number) && *text == '\0';
 }
 
 static int check_and_run(const cli_arguments *arguments) {

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "cli/report.h"
-#include "text/decoder.h"
-#include "text/words.h"
+#include "units/decoder.h"
+#include "units/words.h"
 
 #include <inttypes.h>
 #include <math.h>

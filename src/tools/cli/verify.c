@@ -1,7 +1,7 @@
 #include "cli/report.h"
 #include "cli/units.h"
 #include "format/dictionary.h"
-#include "text/decoder.h"
+#include "units/decoder.h"
 
 #include <inttypes.h>
 

@@ -2,6 +2,7 @@
 #ifndef SPKI_COVERAGE_BYTES_H
 #define SPKI_COVERAGE_BYTES_H
 
+#include "base/byte_order.h"
 #include "io/binary.h"
 #include "io/md5.h"
 
@@ -20,8 +21,8 @@ static inline void spki_put_part(spki_byte_builder *out, spki_byte_builder *part
 /* Overwrites a field whose value was not known when it was written. */
 static inline void spki_patch_le(spki_byte_builder *out, size_t offset, uint64_t number,
                                  size_t size) {
-    for (size_t i = 0; i < size && !out->failed; i++) {
-        out->bytes.items[offset + i] = (uint8_t)(number >> 8 * i);
+    if (!out->failed) {
+        spki_store_le(out->bytes.items + offset, size, number);
     }
 }
 

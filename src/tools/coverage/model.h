@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "coverage/key_map.h"
+#include "common/key_map.h"
 
 #include <scopepack/coverage.h>
 

@@ -2,7 +2,6 @@
 #include "coverage/formats.h"
 #include "elf/elf_file.h"
 
-#include <byteswap.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -44,8 +43,8 @@ static spk_status damaged(spk_error *error, const char *section, const char *pro
 
 /* Fixed fields are in the target's byte order. */
 static uint64_t take_field(const object_reader *reader, spki_byte_reader *in, size_t size) {
-    uint64_t field = spki_take_le(in, size);
-    return reader->big_endian ? bswap_64(field) >> (64 - 8 * size) : field;
+    spk_bytes field = spki_take_bytes(in, size);
+    return spki_load_ordered(field.data, field.size, reader->big_endian);
 }
 
 /* Entries are aligned to 8. The last need not be padded. */

@@ -1,11 +1,10 @@
 /* LLVM's text profile (llvm-profdata merge --text). After lines of flags, each record is a name, a
  * hash, the number of counters and their counts, then maybe MC/DC bitmaps and value profiles. */
+#include "common/numbers.h"
 #include "coverage/formats.h"
 #include "io/input.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -48,11 +47,8 @@ static bool parse_number(const text_reader *reader, size_t skipped, uint64_t *nu
     }
     const char *text = reader->line.text + skipped;
     text += strspn(text, " \t");
-    char *end;
-    errno = 0;
-    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-    return isdigit((unsigned char)*text) && errno == 0 &&
-           end + strspn(end, " \t") == reader->line.text + reader->line.size;
+    return spki_scan_number(&text, UINT64_MAX, number) &&
+           text + strspn(text, " \t") == reader->line.text + reader->line.size;
 }
 
 /* 0 after a failure. */

@@ -1,8 +1,9 @@
 #include "hotspot/capture.h"
 
 #include "base/error.h"
+#include "common/numbers.h"
 #include "io/input.h"
-#include "text/fields.h"
+#include "units/fields.h"
 
 #include <string.h>
 
@@ -60,10 +61,6 @@ static bool parse_info(spki_hotspot_capture *capture, const spki_field *line) {
                           &info->unload_time);
 }
 
-static unsigned hex_digit(char digit) {
-    return digit <= '9' ? (unsigned)(digit - '0') : (unsigned)((digit | ' ') - 'a' + 10);
-}
-
 static bool parse_section(spki_hotspot_capture *capture, spki_field field,
                           spki_hotspot_section *section) {
     const char *hex = json_string_value(field.json);
@@ -76,7 +73,7 @@ static bool parse_section(spki_hotspot_capture *capture, spki_field field,
     *section = (spki_hotspot_section){out, digits / 2};
     capture->method.info.native_size += section->size;
     for (size_t at = 0; at < digits; at += 2) {
-        *out++ = (uint8_t)(hex_digit(hex[at]) << 4 | hex_digit(hex[at + 1]));
+        *out++ = (uint8_t)(spki_digit_value(hex[at]) << 4 | spki_digit_value(hex[at + 1]));
     }
     return true;
 }
@@ -96,34 +93,21 @@ static bool parse_method(spki_hotspot_capture *capture, size_t line_size) {
            parse_section(capture, spki_member(&line, "oop_maps"), &method->oop_maps);
 }
 
-/* A killed JVM leaves a last line with no newline, whose JSON is sound as far as it goes. */
-static bool is_cut_off(const spki_line *line, const json_error_t *cause) {
-    enum { LONGEST_CHARACTER = 4 };
-    return !line->complete && line->text[0] == '{' &&
-           json_error_code(cause) != json_error_end_of_input_expected &&
-           (size_t)cause->position + LONGEST_CHARACTER > line->size;
-}
-
 bool spki_hotspot_read_method(spki_hotspot_capture *capture) {
     spki_line line;
-    json_error_t cause;
     json_decref(capture->json);
     capture->json = NULL;
     if (!spki_read_line(capture->input, &line)) {
         spki_input_status(capture->input, &capture->error);
         return false;
     }
-    capture->json =
-        json_loadb(line.text, line.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &cause);
+    /* A killed JVM leaves a last line that is cut off. */
+    bool is_cut_off = false;
+    capture->json = spki_parse_json_line(&line, &is_cut_off, &capture->error);
     if (capture->json && parse_method(capture, line.size)) {
         return true;
     }
-    if (!capture->json && is_cut_off(&line, &cause)) {
-        capture->cut_line = line.number;
-    } else if (!capture->json) {
-        spki_fail(&capture->error, SPK_ERROR_BAD_INPUT, "bad JSON at column %d: %s", cause.column,
-                  cause.text);
-    }
+    capture->cut_line = is_cut_off ? line.number : 0;
     capture->error.line = line.number;
     return false;
 }

@@ -2,9 +2,9 @@
 #ifndef SPKI_HOTSPOT_CAPTURE_H
 #define SPKI_HOTSPOT_CAPTURE_H
 
-#include "archive/methods.h"
 #include "base/memory.h"
 #include "hotspot/format.h"
+#include "units/methods.h"
 
 #include <jansson.h>
 #include <scopepack/input.h>

@@ -42,19 +42,19 @@ static spk_status check_map_table(spki_hotspot_decoder *decoder, spk_error *erro
     if (maps.size == 0) {
         return SPK_OK;
     }
-    if (maps.size < HOTSPOT_MAPS_HEADER_SIZE || spki_hotspot_load32(maps.bytes + 4) != maps.size) {
+    if (maps.size < HOTSPOT_MAPS_HEADER_SIZE || spki_load_le32(maps.bytes + 4) != maps.size) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT,
                          "\"oop_maps\" has %zu bytes, which is not the size in its header",
                          maps.size);
     }
-    size_t count = spki_hotspot_load32(maps.bytes);
+    size_t count = spki_load_le32(maps.bytes);
     if (count > (maps.size - HOTSPOT_MAPS_HEADER_SIZE) / HOTSPOT_MAP_PAIR_SIZE) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT, "\"oop_maps\" is too short for its %zu maps",
                          count);
     }
     int32_t last_pc = -1;
     for (size_t i = 0; i < count; i++) {
-        int32_t pc = (int32_t)spki_hotspot_load32(map_pair(decoder, i));
+        int32_t pc = (int32_t)spki_load_le32(map_pair(decoder, i));
         if (pc <= last_pc) {
             return spki_fail(error, SPK_ERROR_BAD_INPUT,
                              "\"oop_maps\" is out of order at pc %" PRId32, pc);
@@ -102,7 +102,7 @@ static void decode_map(spki_hotspot_decoder *decoder, uint32_t offset, spki_ir_s
     decoder->cursor.at += header_size;
     site->has_map = true;
     site->roots.first = (uint32_t)decoder->ir->roots.count;
-    site->roots.count = spki_hotspot_load32(maps + offset);
+    site->roots.count = spki_load_le32(maps + offset);
     bool ok = spki_hotspot_expect_entries(decoder, site->roots.count);
     for (uint32_t i = 0; ok && i < site->roots.count; i++) {
         spk_root root = decode_root(decoder);
@@ -133,7 +133,7 @@ static const uint8_t *next_row(spki_hotspot_decoder *decoder) {
     spki_hotspot_section pcs = decoder->method->pcs;
     for (; decoder->next_row < pcs.size / HOTSPOT_ROW_SIZE; decoder->next_row++) {
         const uint8_t *row = pcs.bytes + decoder->next_row * HOTSPOT_ROW_SIZE;
-        if (spki_hotspot_load32(row + 4)) {
+        if (spki_load_le32(row + 4)) {
             return row;
         }
     }
@@ -156,30 +156,30 @@ static spk_status report_fault(const spki_hotspot_decoder *decoder, const char *
 spk_status spki_hotspot_decode_site(spki_hotspot_decoder *decoder, spk_error *error) {
     const uint8_t *row = next_row(decoder);
     uint32_t map_pc = decoder->next_map < decoder->map_count
-                          ? spki_hotspot_load32(map_pair(decoder, decoder->next_map))
+                          ? spki_load_le32(map_pair(decoder, decoder->next_map))
                           : UINT32_MAX;
     decoder->site_entries = 0;
     decoder->fault_status = SPK_ERROR_BAD_INPUT;
 
     /* A map with no row becomes a site for the collector alone. */
     spki_ir_site site = {.pc = map_pc};
-    if (row && spki_hotspot_load32(row) <= map_pc) {
-        site.pc = spki_hotspot_load32(row);
-        site.flags = spki_hotspot_load32(row + 12);
+    if (row && spki_load_le32(row) <= map_pc) {
+        site.pc = spki_load_le32(row);
+        site.flags = spki_load_le32(row + 12);
         if (site.pc < decoder->last_pc || site.pc > INT32_MAX) {
             return spki_fail(error, SPK_ERROR_BAD_INPUT, "\"pcs\" is out of order at pc %" PRId32,
                              (int32_t)site.pc);
         }
         decoder->next_row++;
-        spki_hotspot_decode_scopes(decoder, spki_hotspot_load32(row + 4),
-                                   spki_hotspot_load32(row + 8), &site);
+        spki_hotspot_decode_scopes(decoder, spki_load_le32(row + 4), spki_load_le32(row + 8),
+                                   &site);
         if (decoder->cursor.fault) {
             return report_fault(decoder, "scopes", site.pc, error);
         }
     }
     decoder->last_pc = site.pc;
     if (site.pc == map_pc) {
-        decode_map(decoder, spki_hotspot_load32(map_pair(decoder, decoder->next_map++) + 4), &site);
+        decode_map(decoder, spki_load_le32(map_pair(decoder, decoder->next_map++) + 4), &site);
         if (decoder->cursor.fault) {
             return report_fault(decoder, "oop_maps", site.pc, error);
         }

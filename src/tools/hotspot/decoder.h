@@ -3,7 +3,7 @@
 #define SPKI_HOTSPOT_DECODER_H
 
 #include "hotspot/capture.h"
-#include "hotspot/ir.h"
+#include "units/ir.h"
 
 /* Sites share lists, so a short line can stand for a vast unit. These bound the work and the
  * memory. An entry is a value, a monitor, a frame or a root. */

@@ -3,6 +3,8 @@
 #ifndef SPKI_HOTSPOT_FORMAT_H
 #define SPKI_HOTSPOT_FORMAT_H
 
+#include "base/byte_order.h"
+
 #include <scopepack/hotspot.h>
 
 /* What differs between the releases that we know. */
@@ -63,11 +65,6 @@ enum hotspot_root_kind { HOTSPOT_REF, HOTSPOT_CREF, HOTSPOT_SAVED, HOTSPOT_DERIV
     }
 #define HOTSPOT_ROOT_TYPES                                                                         \
     { SPK_REF, SPK_CREF, SPK_WORD, SPK_REF }
-
-static inline uint32_t spki_hotspot_load32(const uint8_t *bytes) {
-    return (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 |
-           (uint32_t)bytes[3] << 24;
-}
 
 static inline uint32_t spki_hotspot_unzigzag(uint32_t bits) {
     return bits >> 1 ^ (0U - (bits & 1));

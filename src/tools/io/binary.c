@@ -1,5 +1,7 @@
 #include "io/binary.h"
 
+#include "base/byte_order.h"
+
 #include <string.h>
 #include <zlib.h>
 
@@ -25,11 +27,7 @@ spk_bytes spki_take_bytes(spki_byte_reader *reader, uint64_t size) {
 
 uint64_t spki_take_le(spki_byte_reader *reader, size_t size) {
     spk_bytes bytes = spki_take_bytes(reader, size);
-    uint64_t number = 0;
-    for (size_t i = 0; i < bytes.size; i++) {
-        number |= (uint64_t)((const uint8_t *)bytes.data)[i] << 8 * i;
-    }
-    return number;
+    return spki_load_le(bytes.data, bytes.size);
 }
 
 uint64_t spki_take_uleb(spki_byte_reader *reader) {
@@ -60,9 +58,7 @@ void spki_put_bytes(spki_byte_builder *builder, const void *data, size_t size) {
 
 void spki_put_le(spki_byte_builder *builder, uint64_t number, size_t size) {
     uint8_t bytes[sizeof number];
-    for (size_t i = 0; i < sizeof bytes; i++) {
-        bytes[i] = (uint8_t)(number >> 8 * i);
-    }
+    spki_store_le64(bytes, number);
     spki_put_bytes(builder, bytes, size);
 }
 

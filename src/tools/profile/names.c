@@ -6,8 +6,6 @@
 #include <scopepack/profile.h>
 #include <string.h>
 
-enum { FIRST_SLOT_COUNT = 16 };
-
 typedef struct decimal {
     char digits[21];
     size_t size;
@@ -19,79 +17,28 @@ static decimal decimal_of(uint64_t guid) {
     return text;
 }
 
-static uint64_t mix(uint64_t hash) {
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 29;
-}
-
-/* The table's address is the seed, so no fixed set of names collides in every run. */
-static uint64_t hash_key(const spki_name_table *table, const char *key, size_t size) {
-    uint64_t hash = mix((uintptr_t)table + size);
-    uint64_t word = 0;
-    if (size < sizeof word) {
-        memcpy(&word, key, size);
-        return mix(mix(hash ^ word));
+/* The record with this key, or null. `*hash` is where the table has it, or would put it. */
+static spki_name *find_record(const spki_name_table *table, const char *key, size_t size,
+                              uint64_t *hash) {
+    for (*hash = spki_hash_text(&table->by_key, key, size);; ++*hash) {
+        spki_name *name = spki_key_map_find_pointer(&table->by_key, *hash);
+        if (!name || (name->key_size == size && memcmp(name->key, key, size) == 0)) {
+            return name;
+        }
     }
-    for (size_t at = 0; at + sizeof word < size; at += sizeof word) {
-        memcpy(&word, key + at, sizeof word);
-        hash = mix(hash ^ word);
-    }
-    memcpy(&word, key + size - sizeof word, sizeof word);
-    return mix(mix(hash ^ word));
 }
 
 static spki_name *look_up(const spki_name_table *table, const char *key, size_t size) {
-    if (!table->slots) {
-        return NULL;
-    }
-    uint64_t hash = hash_key(table, key, size);
-    size_t mask = table->slot_count - 1;
-    for (size_t i = hash & mask; table->slots[i].name; i = (i + 1) & mask) {
-        const spki_name *name = table->slots[i].name;
-        if (table->slots[i].hash == hash && name->key_size == size &&
-            memcmp(name->key, key, size) == 0) {
-            return name->same_as;
-        }
-    }
-    return NULL;
-}
-
-static void place(spki_name_slot *slots, size_t slot_count, spki_name_slot slot) {
-    size_t i = slot.hash & (slot_count - 1);
-    while (slots[i].name) {
-        i = (i + 1) & (slot_count - 1);
-    }
-    slots[i] = slot;
-}
-
-static bool make_room(spki_name_table *table) {
-    const spk_allocator *allocator = &table->arena.allocator;
-    if (table->all.count == UINT32_MAX ||
-        !SPKI_RESERVE(allocator, table->all, table->all.count + 1)) {
-        return false;
-    }
-    if (table->all.count < table->slot_count / 2) {
-        return true;
-    }
-    size_t slot_count = table->slots ? table->slot_count * 2 : FIRST_SLOT_COUNT;
-    spki_name_slot *slots = spki_allocate_zeroed(allocator, slot_count, sizeof *slots);
-    if (!slots) {
-        return false;
-    }
-    for (size_t i = 0; table->slots && i < table->slot_count; i++) {
-        if (table->slots[i].name) {
-            place(slots, slot_count, table->slots[i]);
-        }
-    }
-    spki_release(allocator, table->slots, table->slot_count, sizeof *slots);
-    table->slots = slots;
-    table->slot_count = slot_count;
-    return true;
+    uint64_t hash;
+    const spki_name *name = find_record(table, key, size, &hash);
+    return name ? name->same_as : NULL;
 }
 
 static spki_name *add_record(spki_name_table *table, const char *key, size_t size,
                              spki_name *same_as) {
-    if (size > INT32_MAX || !make_room(table)) {
+    const spk_allocator *allocator = &table->arena.allocator;
+    if (size > INT32_MAX || table->all.count == UINT32_MAX ||
+        !SPKI_RESERVE(allocator, table->all, table->all.count + 1)) {
         return NULL;
     }
     spki_name *name = spki_arena_take(&table->arena, sizeof *name + size + 1);
@@ -105,8 +52,12 @@ static spki_name *add_record(spki_name_table *table, const char *key, size_t siz
                         .number = (uint32_t)table->all.count};
     memcpy(name->key, key, size);
     name->key[size] = '\0';
+    uint64_t hash;
+    if (!find_record(table, key, size, &hash) &&
+        !spki_key_map_put_pointer(allocator, &table->by_key, hash, name)) {
+        return NULL;
+    }
     table->all.items[table->all.count++] = name;
-    place(table->slots, table->slot_count, (spki_name_slot){name, hash_key(table, key, size)});
     return name;
 }
 
@@ -181,7 +132,7 @@ spki_name *spki_find_name(const spki_name_table *table, const char *text) {
 
 void spki_names_release(spki_name_table *table) {
     SPKI_RELEASE_ARRAY(&table->arena.allocator, table->all);
-    spki_release(&table->arena.allocator, table->slots, table->slot_count, sizeof *table->slots);
+    spki_key_map_release(&table->arena.allocator, &table->by_key);
     spki_arena_release(&table->arena);
 }
 

@@ -2,6 +2,7 @@
 #ifndef SPKI_PROFILE_NAMES_H
 #define SPKI_PROFILE_NAMES_H
 
+#include "common/key_map.h"
 #include "profile/arena.h"
 
 typedef struct spki_name {
@@ -16,17 +17,11 @@ typedef struct spki_name {
     _Alignas(8) char key[];
 } spki_name;
 
-typedef struct spki_name_slot {
-    spki_name *name;
-    uint64_t hash;
-} spki_name_slot;
-
 /* All zeros, with the arena's allocator set, is an empty table. */
 typedef struct spki_name_table {
     spki_arena arena; /* its own: lookups are far faster among names that lie close together */
     SPKI_ARRAY(spki_name *) all;
-    spki_name_slot *slots;
-    size_t slot_count;
+    spki_key_map by_key;
     bool has_guids; /* then every name is also listed under its GUID, in decimal */
 } spki_name_table;
 

@@ -35,15 +35,10 @@ static const char *next_word(const char *word) {
 }
 
 static bool parse_address(const char *word, uint64_t *address) {
-    if (word[0] == '0' && (word[1] == 'x' || word[1] == 'X')) {
-        word += 2;
-    }
-    size_t digits = strspn(word, "0123456789abcdefABCDEF");
-    if (digits == 0 || digits > ADDRESS_DIGITS || !spki_ends_word(word + digits)) {
-        return false;
-    }
-    *address = strtoull(word, NULL, 16);
-    return true;
+    spki_skip_hex_prefix(&word);
+    const char *end = word;
+    return spki_scan_hex(&end, UINT64_MAX, address) && end - word <= ADDRESS_DIGITS &&
+           spki_ends_word(end);
 }
 
 /* A symbol such as "add" is hexadecimal too, but is short and does not start with a digit. */

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "text/decoder.h"
+#include "units/decoder.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* From the text form to the recorder. Shapes and ranges are checked here, and the rest by it. */
-#include "archive/methods.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "io/input.h"
-#include "text/fields.h"
-#include "text/words.h"
+#include "text/values.h"
+#include "units/methods.h"
+#include "units/words.h"
 
 #include <scopepack/text.h>
 
@@ -209,22 +209,6 @@ static bool record_unit(text_reader *reader, const spki_field *unit, spk_unit_in
                        record_site);
 }
 
-static json_t *parse_line(const spki_line *line, spk_error *error) {
-    json_error_t fault;
-    json_t *json = json_loadb(line->text, line->size,
-                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
-    if (json) {
-        return json;
-    }
-    if (fault.text[0] == '\0' || json_error_code(&fault) == json_error_out_of_memory) {
-        spki_fail_memory(error);
-    } else {
-        spki_fail(error, SPK_ERROR_BAD_INPUT, "bad JSON at column %d: %s", fault.column,
-                  fault.text);
-    }
-    return NULL;
-}
-
 spk_status spk_text_read(spk_input *input, spk_recorder *recorder, spk_unit_callback *take,
                          void *context, const spk_allocator *allocator, spk_error *error) {
     text_reader reader = {.allocator = spki_allocator_or_libc(allocator), .recorder = recorder};
@@ -232,7 +216,7 @@ spk_status spk_text_read(spk_input *input, spk_recorder *recorder, spk_unit_call
     spk_status status = SPK_OK;
     spki_line line;
     while (status == SPK_OK && spki_read_line(input, &line)) {
-        spki_field unit = {.json = parse_line(&line, &cause), .error = &cause};
+        spki_field unit = {.json = spki_parse_json_line(&line, NULL, &cause), .error = &cause};
         spk_unit_info info;
         status = unit.json && record_unit(&reader, &unit, &info)
                      ? take(context, &info, recorder, &cause)

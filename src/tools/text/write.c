@@ -1,9 +1,9 @@
 /* From a blob to the canonical text form. It prints as it decodes, and builds no tree. */
-#include "archive/methods.h"
 #include "base/error.h"
 #include "io/printer.h"
-#include "text/decoder.h"
-#include "text/words.h"
+#include "units/decoder.h"
+#include "units/methods.h"
+#include "units/words.h"
 
 #include <inttypes.h>
 #include <scopepack/text.h>

@@ -1,6 +1,5 @@
-#include "archive/methods.h"
+#include "units/methods.h"
 
-#include "archive/layout.h"
 #include "base/sized.h"
 
 #include <inttypes.h>
@@ -29,7 +28,7 @@ static spk_status check_present(const spk_unit_info *info, spk_error *error) {
                   {"code_address", SPK_HAS_CODE_ADDRESS, info->code_address},
                   {"load_time", SPK_HAS_LOAD_TIME, info->load_time},
                   {"unload_time", SPK_HAS_UNLOAD_TIME, info->unload_time}};
-    if (info->present & ~(uint32_t)KNOWN_FIELDS) {
+    if (info->present & ~(uint32_t)SPKI_KNOWN_FIELDS) {
         return spki_fail(error, SPK_ERROR_MISUSE, "`present` has a bit that names no field");
     }
     for (size_t i = 0; i < SPKI_COUNT_OF(fields); i++) {

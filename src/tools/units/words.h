@@ -1,6 +1,6 @@
 /* The text form's word for each number of the model. */
-#ifndef SPKI_TEXT_WORDS_H
-#define SPKI_TEXT_WORDS_H
+#ifndef SPKI_UNITS_WORDS_H
+#define SPKI_UNITS_WORDS_H
 
 #include <scopepack/value.h>
 

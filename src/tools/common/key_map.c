@@ -1,17 +1,33 @@
-#include "coverage/key_map.h"
+#include "common/key_map.h"
 
+#include "base/byte_order.h"
 #include "base/memory.h"
 
 enum { FIRST_SLOT_COUNT = 8 };
 
+static uint64_t mix(uint64_t hash) {
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32) * golden_ratio;
+    return hash ^ hash >> 29;
+}
+
+uint64_t spki_hash_text(const spki_key_map *map, const void *text, size_t size) {
+    const uint8_t *bytes = text;
+    uint64_t hash = mix((uintptr_t)map + size);
+    if (size < sizeof hash) {
+        return mix(hash ^ spki_load_le(bytes, size));
+    }
+    for (size_t at = 0; at + sizeof hash < size; at += sizeof hash) {
+        hash = mix(hash ^ spki_load_le64(bytes + at));
+    }
+    return mix(hash ^ spki_load_le64(bytes + size - sizeof hash));
+}
+
 /* The slot that holds `key`, or the empty one where it belongs. */
 static spki_key_slot *slot_for(const spki_key_map *map, uint64_t key) {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
     /* The table's address varies from run to run, so no file can be made of keys that collide. */
-    uint64_t mixed = (key ^ (uintptr_t)map->slots) * golden_ratio;
-    mixed = (mixed ^ mixed >> 32) * golden_ratio;
     size_t mask = map->capacity - 1;
-    size_t at = (size_t)(mixed >> 32) & mask;
+    size_t at = (size_t)mix(mix(key ^ (uintptr_t)map->slots)) & mask;
     while (map->slots[at].index_plus_one && map->slots[at].key != key) {
         at = (at + 1) & mask;
     }
@@ -40,15 +56,28 @@ bool spki_key_map_find(const spki_key_map *map, uint64_t key, size_t *index) {
     return index_plus_one != 0;
 }
 
-bool spki_key_map_put(const spk_allocator *allocator, spki_key_map *map, uint64_t key,
-                      size_t index) {
+void *spki_key_map_find_pointer(const spki_key_map *map, uint64_t key) {
+    return map->count ? slot_for(map, key)->pointer : NULL;
+}
+
+static bool put_slot(const spk_allocator *allocator, spki_key_map *map, spki_key_slot filled) {
     if (map->count >= map->capacity / 2 && !double_capacity(allocator, map)) {
         return false;
     }
-    spki_key_slot *slot = slot_for(map, key);
+    spki_key_slot *slot = slot_for(map, filled.key);
     map->count += slot->index_plus_one == 0;
-    *slot = (spki_key_slot){key, index + 1};
+    *slot = filled;
     return true;
+}
+
+bool spki_key_map_put(const spk_allocator *allocator, spki_key_map *map, uint64_t key,
+                      size_t index) {
+    return put_slot(allocator, map, (spki_key_slot){.key = key, .index_plus_one = index + 1});
+}
+
+bool spki_key_map_put_pointer(const spk_allocator *allocator, spki_key_map *map, uint64_t key,
+                              void *pointer) {
+    return put_slot(allocator, map, (spki_key_slot){.key = key, .pointer = pointer});
 }
 
 void spki_key_map_release(const spk_allocator *allocator, spki_key_map *map) {

@@ -1,4 +1,4 @@
-#include "text/decoder.h"
+#include "units/decoder.h"
 
 #include <criterion/criterion.h>
 #include <scopepack/recorder.h>

@@ -1,10 +1,15 @@
-/* What the archive and the text form share about an spk_unit_info. */
-#ifndef SPKI_ARCHIVE_METHODS_H
-#define SPKI_ARCHIVE_METHODS_H
+/* What the archive, the text form and the importers share about an spk_unit_info. */
+#ifndef SPKI_UNITS_METHODS_H
+#define SPKI_UNITS_METHODS_H
 
 #include "base/memory.h"
 
 #include <scopepack/archive.h>
+
+enum {
+    SPKI_KNOWN_FIELDS = SPK_HAS_NAME | SPK_HAS_NATIVE_SIZE | SPK_HAS_CODE_ADDRESS |
+                        SPK_HAS_LOAD_TIME | SPK_HAS_UNLOAD_TIME
+};
 
 typedef SPKI_ARRAY(spk_method) spki_method_list;
 

@@ -1,13 +1,17 @@
 /* Taking checked fields out of a JSON tree. A function that returns false has filled in the error,
  * with the path to the fault: "sites[3].frames[0].method: ...". */
-#ifndef SPKI_TEXT_FIELDS_H
-#define SPKI_TEXT_FIELDS_H
+#ifndef SPKI_UNITS_FIELDS_H
+#define SPKI_UNITS_FIELDS_H
 
-#include "archive/methods.h"
 #include "base/compiler.h"
+#include "io/input.h"
+#include "units/methods.h"
 
 #include <jansson.h>
-#include <scopepack/value.h>
+
+/* The line's tree, for the caller to json_decref, or null. Unless `is_cut_off` is null, a last line
+ * whose JSON is sound as far as it goes sets that, and leaves `error` alone. */
+json_t *spki_parse_json_line(const spki_line *line, bool *is_cut_off, spk_error *error);
 
 /* A JSON value, and how it was reached. `json` is null for a key that is absent. */
 typedef struct spki_field {
@@ -28,6 +32,7 @@ static inline spki_field spki_item(const spki_field *array, size_t index) {
 
 bool spki_field_fail(const spki_field *field, spk_status status, const char *format, ...)
     SPKI_PRINTF(3, 4);
+bool spki_field_expected(const spki_field *field, const char *what);
 
 /* An object with none but `keys`, which end in null. The first `required` must be present. */
 bool spki_field_record(const spki_field *field, const char *const *keys, size_t required);
@@ -40,15 +45,6 @@ bool spki_field_text(const spki_field *field, spk_bytes *text);
 
 /* An integer of at least `least`, or "0x" and 16 hex digits. */
 bool spki_field_bits(const spki_field *field, int64_t least, uint64_t *bits);
-
-/* The index of the string `json` in `words`, or -1. */
-int spki_word_index(const json_t *json, const char *const *words, size_t count);
-
-/* One of `words`, or a host's number from `first_host` to 255. */
-bool spki_field_code(const spki_field *field, const char *what, const char *const *words,
-                     size_t count, int first_host, uint8_t *code);
-
-bool spki_field_value(const spki_field *field, spk_value *value);
 
 /* An object from ids to names, or an absent key. Sets `info`'s methods, which lie sorted in `list`.
  */

@@ -2,8 +2,8 @@
  *
  * Each spki_decode_ function fills its array and returns the count. The first failure latches in
  * `error`, and every count is 0 from then on. */
-#ifndef SPKI_TEXT_DECODER_H
-#define SPKI_TEXT_DECODER_H
+#ifndef SPKI_UNITS_DECODER_H
+#define SPKI_UNITS_DECODER_H
 
 #include "base/memory.h"
 

@@ -1,7 +1,7 @@
 /* Decoded sites in flat arrays. The importer holds one site at a time. The benchmark holds a whole
  * workload, as the IR from which both recorders are fed. */
-#ifndef SPKI_HOTSPOT_IR_H
-#define SPKI_HOTSPOT_IR_H
+#ifndef SPKI_UNITS_IR_H
+#define SPKI_UNITS_IR_H
 
 #include "base/memory.h"
 

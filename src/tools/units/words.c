@@ -1,4 +1,4 @@
-#include "text/words.h"
+#include "units/words.h"
 
 const char *const spki_kind_words[] = {NULL,    "reg",     "stack", "mem",   "address",
                                        "const", "literal", "node",  "marker"};

@@ -1,4 +1,4 @@
-#include "hotspot/ir.h"
+#include "units/ir.h"
 
 void spki_ir_clear(spki_ir *ir) {
     ir->sites.count = ir->frames.count = ir->nodes.count = 0;

@@ -1,4 +1,4 @@
-#include "text/decoder.h"
+#include "units/decoder.h"
 
 #include "base/error.h"
 
