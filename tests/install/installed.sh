@@ -40,7 +40,7 @@ with_pkg_config use_tools scopepack-tools
 with_pkg_config use_mimalloc scopepack-mimalloc
 ./use_mimalloc
 
-# The shared libraries export just what the headers declare, and the static ones only spk_ names.
+# The shared libraries export just what the headers declare, and the static ones only our prefixes.
 expect_own_malloc "$libraries/libscopepack.so" libc
 for name in scopepack scopepack-tools; do
     readelf --dynamic "$libraries/lib$name.so" | grep -E "SONAME.*\[lib$name\.so\.[0-9]+\]"
@@ -48,7 +48,7 @@ done
 diff <(nm --dynamic --defined-only --just-symbols "$libraries"/libscopepack{,-tools}.so | sort) \
     <(grep -vh '^#' --exclude=mimalloc.h prefix/include/scopepack/*.h | tr '\n' ' ' |
         grep -oP 'SPK_API [^(;]*?\K\w+(?=\()' | sort)
-expect_equal "$(nm --extern-only --defined-only --just-symbols "$libraries"/*.a | grep -v '^spk_')" ""
+expect_equal "$(nm --extern-only --defined-only --just-symbols "$libraries"/*.a | grep -vE '^spki?_')" ""
 
 for header in prefix/include/scopepack/*.h; do
     echo "#include <scopepack/${header##*/}>" >alone.c
