@@ -15,6 +15,13 @@ function(append path)
     set(text header)
   endif()
   file(READ ${root}/${path} rest)
+  # What the core's files share is private to the one file. A definition takes its declaration's
+  # linkage if it is a function's, and must say so itself if it is a table's.
+  if(path MATCHES "^src/.*\\.h$")
+    string(REGEX REPLACE "\n((const )?[a-z0-9_]+ \\**spki_[a-z0-9_]+\\()" "\nstatic SPKI_UNUSED \\1" rest "${rest}")
+    string(REPLACE "\nSPKI_INTERNAL " "\nstatic " rest "${rest}")
+  endif()
+  string(REGEX REPLACE "\n(const [a-z0-9_]+ spki_[a-z0-9_]+\\[)" "\nstatic \\1" rest "${rest}")
   set(rest "\n/* ======== ${path} ======== */\n${rest}")
   while(rest MATCHES "\n#include (\"([^\"]+)\"|<(scopepack/[^>]+)>)")
     set(line "${CMAKE_MATCH_0}")

@@ -5,8 +5,8 @@ source "$SPK_SOURCE/tests/support/common.sh"
 need_tool jq
 
 write-mutants >mutants.spk
-expect_failure 1 "which it does not have" scopepack verify mutants.spk
-expect_failure 1 "has a cycle of nodes" scopepack verify mutants.spk
+expect_failure 1 "the site has no node" scopepack verify mutants.spk
+expect_failure 1 "needs a cycle" scopepack verify mutants.spk
 expect_failure 1 "mutants.spk: unit " scopepack dump mutants.spk
 scopepack verify mutants.spk 2>faults || true
 

@@ -1,7 +1,10 @@
 #include "core/read_everything.h"
 
-#include "format/annex.h"
-#include "format/dictionary.h"
+#include "base/bits.h"
+#include "model/nodes.h"
+#include "model/values.h"
+
+#include <scopepack/reader.h>
 
 enum { ROOM = 48, MOST_SITES = 200, MOST_WORK = 200000 };
 
@@ -74,7 +77,7 @@ static void read_roots(reading *r, uint32_t site) {
         for (size_t i = 0; i < count; i++) {
             const spk_root *root = &roots[i];
             PROMISE(r, spki_is_place(root->place) && root->kind <= SPK_ROOT_SAVED);
-            PROMISE(r, !root->kind || !spki_check_pair(root->kind, root->place, root->other));
+            PROMISE(r, !spki_check_root(root->kind, root->place, root->other));
             PROMISE(r, root->kind != SPK_ROOT_DERIVED || may_be_derived);
             may_be_derived = root->kind == SPK_ROOT_DERIVED;
             absorb_value(r, root->place);

@@ -119,8 +119,8 @@ Test(recorder, nodes_that_cannot_be_built_are_refused) {
     EXPECT_MISUSE("needs its class", in_site(), spk_begin_node(r, SPK_OP_OBJECT, 0),
                   spk_begin_extra(r));
     EXPECT_MISUSE("needs a selector", in_site(), add_node(SPK_OP_SELECT, 0), add_node(16, 0));
-    EXPECT_MISUSE("names node 1", in_site(), add_node(16, 1), spk_end_site(r));
-    EXPECT_MISUSE("names node 4294967295", in_frame(),
+    EXPECT_MISUSE("has no node 1", in_site(), add_node(16, 1), spk_end_site(r));
+    EXPECT_MISUSE("has no node 4294967295", in_frame(),
                   spk_add_monitor(r, spk_node_ref(UINT32_MAX), spk_dead(), true), spk_end_site(r));
     EXPECT_MISUSE("cycle", in_site(), add_node(SPK_OP_OBJECT, 0), spk_end_site(r));
     EXPECT_MISUSE("cycle", in_site(), add_node(16, 1), add_node(SPK_OP_PIECES, 2), add_node(17, 1),

@@ -1,6 +1,6 @@
 /* What is recorded is what is read. */
 #include "core/blobs.h"
-#include "format/dictionary.h"
+#include "format/format.h"
 #include "support/support.h"
 
 Test(round_trip, random_units_equal_the_model_whatever_is_abandoned_or_set_late) {
@@ -158,7 +158,7 @@ Test(round_trip, a_unit_names_a_node_only_if_some_value_is_one) {
         blob packed = blob_of(&unit);
         spk_unit opened;
         spk_open(&opened, packed.bytes, packed.size);
-        cr_assert_eq(spki_names_a_node(spki_layout_of(&opened)), node_count == 1);
+        cr_assert_eq(spki_names_a_node(&opened), node_count == 1);
         free(packed.bytes);
         model_free(&unit);
     }

@@ -1,10 +1,11 @@
 /* The reader on bad bytes, next to a guard page, in a signal handler and on many threads. */
+#include "base/bits.h"
 #include "core/blobs.h"
 #include "core/read_everything.h"
-#include "format/layout.h"
 #include "support/support.h"
 
 #include <pthread.h>
+#include <scopepack/stream.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -69,7 +70,7 @@ Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe) {
 }
 
 Test(safety, what_cannot_be_opened_reads_as_a_unit_with_no_sites) {
-    const uint8_t later[] = {SPKI_FORMAT_VERSION + 1, 0, 0, 0};
+    const uint8_t later[] = {3, 0, 0, 0};
     spk_unit unit;
     spk_error error;
     cr_assert_eq(spk_open(&unit, NULL, 0), SPK_ERROR_BAD_INPUT);
@@ -82,21 +83,26 @@ Test(safety, what_cannot_be_opened_reads_as_a_unit_with_no_sites) {
     cr_assert_not_null(strstr(error.message, "later format"));
 }
 
+/* Verifies a header with counts of 32 bits, for sites that have no pc and take no bits. */
+static spk_status verify_claim(uint32_t sites, uint32_t entries, test_heap *heap) {
+    const uint32_t fields[][2] = {{1, 3}, {0, 2},      {15, 4}, {0, 20},       {1, 1},
+                                  {0, 1}, {sites, 32}, {0, 32}, {entries, 32}, {sites, 32}};
+    spk_stream *stream = spk_stream_create(NULL);
+    for (size_t i = 0; i < SPKI_COUNT_OF(fields); i++) {
+        spk_stream_write_bits(stream, fields[i][0], fields[i][1]);
+    }
+    spk_allocator allocator = test_allocator(heap);
+    spk_status status =
+        spk_verify(spk_stream_data(stream), spk_stream_data_size(stream), &allocator, NULL);
+    spk_stream_destroy(stream);
+    return status;
+}
+
 Test(safety, a_small_blob_that_claims_millions_of_sites_needs_little_memory) {
-    uint8_t bytes[64] = {0};
-    spki_bit_writer writer = {bytes, 0, 0};
-    spki_layout layout = {.site_count = SPK_MAX_SITES,
-                          .no_pc_count = SPK_MAX_SITES,
-                          .tag_width = SPKI_LEAST_TAG_WIDTH};
-    size_t size = (size_t)(spki_put_header(bytes, &layout, &writer) + 7) / 8;
     test_heap heap = {0};
-    spk_allocator allocator = test_allocator(&heap);
-    cr_assert_eq(spk_verify(bytes, size, &allocator, NULL), SPK_OK);
-    cr_assert_lt(heap.peak_bytes, 64);
-    layout.call_count = layout.dictionary_count = layout.stream_size = 1U << 30;
-    writer = (spki_bit_writer){bytes, 0, 0};
-    spki_put_header(bytes, &layout, &writer);
-    cr_assert_eq(spk_verify(bytes, sizeof bytes, &allocator, NULL), SPK_ERROR_BAD_INPUT);
+    cr_assert_eq(verify_claim(SPK_MAX_SITES, 0, &heap), SPK_OK);
+    cr_assert_eq(verify_claim(SPK_MAX_SITES + 1, 0, &heap), SPK_ERROR_BAD_INPUT);
+    cr_assert_eq(verify_claim(SPK_MAX_SITES, 1U << 30, &heap), SPK_ERROR_BAD_INPUT);
     cr_assert_lt(heap.peak_bytes, 64);
 }
 

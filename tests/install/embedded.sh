@@ -26,9 +26,13 @@ cc scopepack.o example.o -o single
 expect_example ./single
 c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -xc++ scopepack.h
 
+# It exports what its header declares, and nothing else.
+expect_equal "$(nm --extern-only --defined-only --just-symbols scopepack.o)" \
+    "$(tr -d '\n' <scopepack.h | grep -oP 'SPK_API [^;(#]*?\Kspk_\w+(?=\()' | sort -u)"
+
 # The core keeps no global state, and includes only standard C and intrinsics.
 cc -std=c11 -fno-pic -c scopepack.c
 expect_equal "$(nm scopepack.o | grep ' [bBdD] ')" ""
-expect_equal "$(nm --undefined-only scopepack.o | grep -wE 'abort|exit|printf|puts|stderr')" ""
-standard='errno|float|inttypes|limits|stdalign|stdarg|stdbool|stddef|stdint|stdio|stdlib|string'
+expect_equal "$(nm --undefined-only scopepack.o | grep -wE '__assert_fail|abort|exit|printf|puts|stderr')" ""
+standard='assert|errno|float|inttypes|limits|stdalign|stdarg|stdbool|stddef|stdint|stdio|stdlib|string'
 expect_equal "$(grep -h '#include <' scopepack.[ch] | grep -vE "<($standard|[a-z]*intrin)\.h>")" ""

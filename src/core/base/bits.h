@@ -11,17 +11,16 @@
 #define SPKI_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SPKI_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* The low `width` bits, for a width of 0 to 63. A table is one instruction where a shift is three.
+SPKI_INTERNAL const uint64_t spki_masks[64];
+SPKI_INTERNAL const uint8_t spki_ones_in_byte[256];
+
+#define SPKI_MASK(width) (((uint64_t)1 << (width)) - 1)
+
+/* The low `width` bits, for a width of 0 to 63. The table takes one instruction, and a shift three.
  */
 SPKI_INLINE uint64_t spki_mask(size_t width) {
-#define SPKI_MASK_1(n) (((uint64_t)1 << (n)) - 1)
-#define SPKI_MASK_4(n)                                                                             \
-    SPKI_MASK_1(n), SPKI_MASK_1((n) + 1), SPKI_MASK_1((n) + 2), SPKI_MASK_1((n) + 3)
-#define SPKI_MASK_16(n)                                                                            \
-    SPKI_MASK_4(n), SPKI_MASK_4((n) + 4), SPKI_MASK_4((n) + 8), SPKI_MASK_4((n) + 12)
-    static const uint64_t masks[64] = {SPKI_MASK_16(0), SPKI_MASK_16(16), SPKI_MASK_16(32),
-                                       SPKI_MASK_16(48)};
-    return masks[width];
+    SPKI_ASSERT(width < 64);
+    return spki_masks[width];
 }
 
 /* All ones or all zeros, to choose without a branch where the data would mispredict one. */
@@ -31,14 +30,7 @@ SPKI_INLINE uint64_t spki_all_if(int condition) {
 
 /* Where the default target has no instruction for it, two lookups beat the arithmetic. */
 SPKI_INLINE unsigned spki_popcount16(uint32_t word) {
-#define SPKI_ONES_2(n) (n), (n) + 1, (n) + 1, (n) + 2
-#define SPKI_ONES_4(n)                                                                             \
-    SPKI_ONES_2(n), SPKI_ONES_2((n) + 1), SPKI_ONES_2((n) + 1), SPKI_ONES_2((n) + 2)
-#define SPKI_ONES_6(n)                                                                             \
-    SPKI_ONES_4(n), SPKI_ONES_4((n) + 1), SPKI_ONES_4((n) + 1), SPKI_ONES_4((n) + 2)
-    static const uint8_t ones[256] = {SPKI_ONES_6(0), SPKI_ONES_6(1), SPKI_ONES_6(1),
-                                      SPKI_ONES_6(2)};
-    return (unsigned)ones[word & 0xff] + ones[word >> 8 & 0xff];
+    return (unsigned)spki_ones_in_byte[word & 0xff] + spki_ones_in_byte[word >> 8 & 0xff];
 }
 
 SPKI_INLINE unsigned spki_popcount(uint32_t word) {

@@ -1,12 +1,14 @@
-/* Hints to the compiler. Each may be empty without changing what the code means. */
+/* Hints to the compiler, and assertions. */
 #ifndef SPKI_BASE_COMPILER_H
 #define SPKI_BASE_COMPILER_H
 
 #if defined(__GNUC__)
 #define SPKI_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SPKI_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define SPKI_INLINE static inline __attribute__((always_inline, unused))
 #define SPKI_NOINLINE __attribute__((noinline))
+/* For code that runs seldom, or only to verify: it is compiled for size. */
+#define SPKI_COLD __attribute__((cold))
+#define SPKI_UNUSED __attribute__((unused))
 #define SPKI_PRINTF(format_index, first_index)                                                     \
     __attribute__((format(printf, format_index, first_index)))
 /* For the real type behind a public struct's `opaque` words. */
@@ -14,10 +16,18 @@
 #else
 #define SPKI_LIKELY(condition) (condition)
 #define SPKI_UNLIKELY(condition) (condition)
-#define SPKI_INLINE static inline
 #define SPKI_NOINLINE
+#define SPKI_COLD
+#define SPKI_UNUSED
 #define SPKI_PRINTF(format_index, first_index)
 #define SPKI_MAY_ALIAS
+#endif
+
+/* For a hot path. A build for size leaves the choice to the compiler. */
+#if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
+#define SPKI_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define SPKI_INLINE static inline SPKI_UNUSED
 #endif
 
 /* Declares data that the library's files share, so that position-independent code addresses it
@@ -26,6 +36,16 @@
 #define SPKI_INTERNAL extern __attribute__((visibility("hidden")))
 #else
 #define SPKI_INTERNAL extern
+#endif
+
+/* An invariant of our own code, which no input and no misuse can break. It is opt-in, so that a
+ * host which compiles the core without NDEBUG still gets one that never aborts. */
+#ifdef SCOPEPACK_CHECKED
+#undef NDEBUG
+#include <assert.h>
+#define SPKI_ASSERT(condition) assert(condition)
+#else
+#define SPKI_ASSERT(condition) ((void)0)
 #endif
 
 #define SPKI_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

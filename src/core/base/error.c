@@ -46,3 +46,12 @@ spk_status spki_fail_at(spk_error *error, spk_status status, uint64_t line, cons
     va_end(arguments);
     return status;
 }
+
+void spki_place_error(spk_error *error, const char *place, uint32_t number) {
+    spk_error cause = *error;
+    int length =
+        snprintf(error->message, sizeof error->message, "%s %lu: ", place, (unsigned long)number);
+    int room = (int)sizeof error->message - length;
+    snprintf(error->message + length, (size_t)room, "%.*s", room - 1, cause.message);
+    error->reserved = (uint32_t)length;
+}

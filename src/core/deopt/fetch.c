@@ -212,7 +212,7 @@ static spk_status fetch_lock_address(spk_deopt *deopt, spk_deopt_monitor *monito
     if (slot.kind == SPK_ADDRESS) {
         slot.kind = SPK_MEM; /* the host will write there, so it is bounded like a place */
     }
-    if (!spki_machine_holds(&slot)) {
+    if (!spki_is_place(slot)) {
         return SPK_OK;
     }
     spk_location location;

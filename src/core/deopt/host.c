@@ -49,7 +49,7 @@ spk_status spki_deopt_keep_bytes(spk_deopt *deopt, spk_datum *datum) {
 }
 
 /* Makes room for a handle before the callback runs, so that none can be lost after it. */
-static spk_status host_prepare(spk_deopt *deopt, uint8_t type, spk_datum *answer) {
+SPKI_INLINE spk_status host_prepare(spk_deopt *deopt, uint8_t type, spk_datum *answer) {
     uint16_t width = spki_machine_type(&deopt->machine, type).width;
     *answer = (spk_datum){.form = SPK_DATUM_BITS, .type = type, .width = width};
     if (!SPKI_RESERVE(&deopt->allocator, deopt->handles, deopt->handles.count + 1)) {
@@ -59,7 +59,7 @@ static spk_status host_prepare(spk_deopt *deopt, uint8_t type, spk_datum *answer
 }
 
 /* `out` changes only on success, so a failed run shows the host nothing half made. */
-static spk_status host_accept(spk_deopt *deopt, spk_datum answer, spk_datum *out) {
+SPKI_INLINE spk_status host_accept(spk_deopt *deopt, spk_datum answer, spk_datum *out) {
     if (answer.form == SPK_DATUM_HANDLE) {
         deopt->handles.items[deopt->handles.count++] = answer.handle;
     } else if (answer.form > SPK_DATUM_HANDLE ||

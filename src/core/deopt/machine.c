@@ -39,7 +39,7 @@ spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, con
     return SPK_OK;
 }
 
-spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type) {
+SPKI_INLINE spk_type_info machine_type(const spk_machine *machine, uint8_t type) {
     spk_type_info info = type < SPKI_COUNT_OF(standard_type_infos)
                              ? standard_type_infos[type]
                              : (spk_type_info){0, SPK_CLASS_BITS, 0};
@@ -55,6 +55,10 @@ spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type) {
     return info;
 }
 
+spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type) {
+    return machine_type(machine, type);
+}
+
 static spk_status machine_lacks_type(uint8_t type, spk_error *error) {
     spki_fail(error, SPK_ERROR_UNSUPPORTED,
               "type %u has no width from 1 to %u, or an unknown class, in the host's table", type,
@@ -68,8 +72,8 @@ static spk_status machine_refuses(const spk_location *location, const char *why,
     return SPK_ERROR_UNAVAILABLE;
 }
 
-static spk_status machine_check_bounds(const spk_machine *machine, const spk_location *location,
-                                       spk_error *error) {
+SPKI_INLINE spk_status machine_check_bounds(const spk_machine *machine,
+                                            const spk_location *location, spk_error *error) {
     if (location->data) {
         return SPK_OK;
     }
@@ -86,8 +90,9 @@ static spk_status machine_check_bounds(const spk_machine *machine, const spk_loc
 }
 
 /* Finds a register's least significant `width` bytes. */
-static spk_status machine_locate_register(const spk_machine *machine, uint16_t reg, uint32_t width,
-                                          spk_location *out, spk_error *error) {
+SPKI_INLINE spk_status machine_locate_register(const spk_machine *machine, uint16_t reg,
+                                               uint32_t width, spk_location *out,
+                                               spk_error *error) {
     if (reg >= machine->register_count || machine->registers[reg].size < width) {
         spki_fail(error, SPK_ERROR_UNAVAILABLE, "register %u was not saved, or not all of it", reg);
         return SPK_ERROR_UNAVAILABLE;
@@ -100,8 +105,8 @@ static spk_status machine_locate_register(const spk_machine *machine, uint16_t r
 }
 
 /* Points `*bytes` at the location's contents, which a read callback puts in `buffer`. */
-static spk_status machine_view(const spk_machine *machine, const spk_location *location,
-                               uint8_t *buffer, const void **bytes, spk_error *error) {
+SPKI_INLINE spk_status machine_view(const spk_machine *machine, const spk_location *location,
+                                    uint8_t *buffer, const void **bytes, spk_error *error) {
     if (location->data || !machine->read) {
         *bytes = spki_address_to_pointer(spki_location_address(location));
         return SPK_OK;
@@ -130,8 +135,8 @@ spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *
     return status;
 }
 
-static spk_status machine_locate_bytes(const spk_machine *machine, const spk_value *place,
-                                       uint32_t width, spk_location *out, spk_error *error) {
+SPKI_INLINE spk_status machine_locate_bytes(const spk_machine *machine, const spk_value *place,
+                                            uint32_t width, spk_location *out, spk_error *error) {
     if (place->kind == SPK_REG) {
         return machine_locate_register(machine, place->reg, width, out, error);
     }
@@ -147,7 +152,7 @@ static spk_status machine_locate_bytes(const spk_machine *machine, const spk_val
 
 spk_status spki_machine_locate(const spk_machine *machine, const spk_value *place,
                                spk_location *out, spk_error *error) {
-    uint16_t width = spki_machine_type(machine, place->type).width;
+    uint16_t width = machine_type(machine, place->type).width;
     return width ? machine_locate_bytes(machine, place, width, out, error)
                  : machine_lacks_type(place->type, error);
 }
@@ -185,12 +190,12 @@ static spk_status machine_read_place(const spk_machine *machine, const spk_value
 
 spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_datum *out,
                              uint8_t *buffer, spk_error *error) {
-    spk_type_info type = spki_machine_type(machine, value->type);
+    spk_type_info type = machine_type(machine, value->type);
     if (type.width == 0) {
         return machine_lacks_type(value->type, error);
     }
     *out = (spk_datum){.form = SPK_DATUM_BITS, .type = value->type, .width = type.width};
-    if (spki_machine_holds(value)) {
+    if (spki_is_place(*value)) {
         return machine_read_place(machine, value, type, out, buffer, error);
     }
     uint64_t bits = value->bits;

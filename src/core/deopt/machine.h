@@ -3,6 +3,7 @@
 #define SPKI_DEOPT_MACHINE_H
 
 #include "base/error.h"
+#include "model/values.h"
 
 #include <scopepack/deopt.h>
 
@@ -28,11 +29,6 @@ spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *
  * SPK_MAX_WIDTH bytes. */
 spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_datum *out,
                              uint8_t *buffer, spk_error *error);
-
-/* Whether the value is a place. */
-static inline bool spki_machine_holds(const spk_value *value) {
-    return value->kind == SPK_REG || value->kind == SPK_STACK || value->kind == SPK_MEM;
-}
 
 static inline uint64_t spki_location_address(const spk_location *location) {
     return location->data ? (uintptr_t)location->data : location->address;

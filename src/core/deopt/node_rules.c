@@ -7,15 +7,6 @@
 
 enum { SELECT_FALLBACK_ARG = 1, SELECT_FIRST_CANDIDATE_ARG = 2 };
 
-spk_status spki_fail_no_node(uint32_t index, spk_error *error) {
-    return spki_fail(error, SPK_ERROR_BAD_INPUT, "the site has no node %" PRIu32, index);
-}
-
-spk_status spki_fail_node_cycle(uint32_t index, spk_error *error) {
-    return spki_fail(error, SPK_ERROR_BAD_INPUT,
-                     "node %" PRIu32 " needs a cycle that passes through no object's field", index);
-}
-
 static bool datum_is_number(const spk_datum *datum) {
     return datum->form == SPK_DATUM_BITS || datum->form == SPK_DATUM_BYTES;
 }

@@ -1,12 +1,10 @@
-/* What nodes mean, for both deoptimization and the debugger's read. */
+/* How selects and pieces are computed, for both deoptimization and the debugger's read. */
 #ifndef SPKI_DEOPT_NODE_RULES_H
 #define SPKI_DEOPT_NODE_RULES_H
 
-#include <scopepack/deopt.h>
+#include "model/nodes.h"
 
-/* The two faults that spk_verify leaves to whoever follows nodes. */
-spk_status spki_fail_no_node(uint32_t index, spk_error *error);
-spk_status spki_fail_node_cycle(uint32_t index, spk_error *error);
+#include <scopepack/deopt.h>
 
 /* Gives the arg of a select that `selector` picks. */
 spk_status spki_choose_arm(const spk_unit *unit, const spk_node *select, const spk_datum *selector,

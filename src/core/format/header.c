@@ -1,5 +1,7 @@
-/* The header's writer and its reader, field for field, and the arithmetic that both share. */
-#include "format/rows.h"
+/* The header: its fields, which one function both writes and reads, and the places of the sections,
+ * which follow from them. */
+#include "format/dictionary.h"
+#include "format/sections.h"
 
 enum {
     VERSION_BITS = 3,
@@ -13,12 +15,138 @@ enum {
     STREAM_SIZE_EXTRA_BITS = 2 /* groups take up to about four bytes a site */
 };
 
+const uint8_t spki_coded_widths[SPKI_WIDTH_CODE_COUNT] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                          8, 9, 10, 11, 12, 16, 20, 32};
+
+unsigned spki_header_width(uint64_t number) {
+    return spki_coded_widths[spki_width_code(spki_width(number))];
+}
+
+/* ---- The fields ---- */
+
+/* The usual header has tables and scopes, and four of its counts fit one load. Its fields are then
+ * at known places, so it has a reader of its own. */
+typedef enum header_job { WRITE_HEADER, READ_USUAL_HEADER, READ_ANY_HEADER } header_job;
+
+typedef struct header_coder {
+    header_job job;
+    spki_bit_writer *writer;
+    const spki_span *span;
+    uint64_t at;   /* of the next field */
+    uint64_t word; /* the bits from there on, or those that are not yet written */
+    unsigned used; /* how many are not yet written */
+} header_coder;
+
+/* What the header says that the layout does not keep. */
+typedef struct header_choices {
+    uint32_t count_width, has_sizes, has_no_pc, has_scopes, has_annexes;
+} header_choices;
+
+/* A field of the first word, which holds all that comes before the counts. An absent field has no
+ * bits, and so reads as zero. */
+SPKI_INLINE void code_bits(header_coder *coder, uint32_t *field, unsigned width) {
+    if (coder->job == WRITE_HEADER) {
+        coder->word |= (uint64_t)(*field & ((1U << width) - 1)) << coder->used;
+        coder->used += width;
+    } else {
+        *field = (uint32_t)coder->word & ((1U << width) - 1);
+        coder->word >>= width;
+    }
+    coder->at += width;
+}
+
+SPKI_INLINE void code_width(header_coder *coder, uint32_t *width, uint32_t is_present) {
+    uint32_t code = coder->job == WRITE_HEADER ? spki_width_code(*width) : 0;
+    code_bits(coder, &code, is_present * WIDTH_CODE_BITS);
+    *width = spki_coded_widths[code];
+}
+
+/* Comes before each run of up to four counts. */
+SPKI_INLINE void next_word(header_coder *coder) {
+    if (coder->job == READ_USUAL_HEADER) {
+        coder->word = spki_load(coder->span, coder->at);
+    }
+}
+
+SPKI_INLINE void code_rare_count(header_coder *coder, uint32_t *count, unsigned width) {
+    if (coder->job == WRITE_HEADER) {
+        spki_put_wide(coder->writer, *count, width);
+    } else {
+        spki_bit_reader reader = spki_reader_at(coder->span, coder->at);
+        *count = spki_get(&reader, width);
+    }
+    coder->at += width;
+}
+
+SPKI_INLINE void code_count(header_coder *coder, uint32_t *count, unsigned width) {
+    if (coder->job == READ_USUAL_HEADER) {
+        *count = spki_shift_out(&coder->word, width);
+        coder->at += width;
+    } else {
+        code_rare_count(coder, count, width);
+    }
+}
+
+/* All that follows the version, up to the code size. */
+SPKI_INLINE void code_header(header_coder *coder, spki_layout *layout, header_choices chosen) {
+    bool is_usual = coder->job == READ_USUAL_HEADER;
+    code_bits(coder, &layout->map_mode, MAP_MODE_BITS);
+    code_width(coder, &chosen.count_width, true);
+    code_width(coder, &layout->pc_width, true);
+    code_bits(coder, &chosen.has_sizes, 1);
+
+    uint32_t has_tables = is_usual || layout->map_mode != SPKI_MAPS_SLOTS;
+    uint32_t tag_code = coder->job == WRITE_HEADER ? layout->tag_width - SPKI_LEAST_TAG_WIDTH : 0;
+    code_bits(coder, &tag_code, has_tables * TAG_WIDTH_BITS);
+    layout->tag_width = tag_code + SPKI_LEAST_TAG_WIDTH;
+    code_bits(coder, &layout->payload_width, has_tables * PAYLOAD_WIDTH_BITS);
+    code_width(coder, &layout->map_offset_width, has_tables);
+    code_width(coder, &layout->flags_width, has_tables);
+    code_bits(coder, &chosen.has_no_pc, has_tables);
+    code_bits(coder, &chosen.has_scopes, has_tables);
+
+    uint32_t has_scopes = is_usual || chosen.has_scopes;
+    code_width(coder, &layout->position_width, has_scopes);
+    code_width(coder, &layout->method_width, has_scopes);
+    code_width(coder, &layout->local_count_width, has_scopes);
+    code_width(coder, &layout->frame_flags_width, has_scopes);
+    code_bits(coder, &layout->has_frameless_site, has_scopes);
+    code_bits(coder, &chosen.has_annexes, has_scopes);
+    code_width(coder, &layout->code_size_width, chosen.has_sizes);
+    code_width(coder, &layout->frame_size_width, chosen.has_sizes);
+    if (coder->job == WRITE_HEADER) {
+        spki_put_wide(coder->writer, coder->word, coder->used);
+    }
+
+    unsigned width = chosen.count_width;
+    unsigned stream_size_width = width + STREAM_SIZE_EXTRA_BITS;
+    next_word(coder);
+    code_count(coder, &layout->site_count, width);
+    code_count(coder, &layout->bucket_count, width);
+    code_count(coder, &layout->dictionary_count, has_tables * width);
+    code_count(coder, &layout->flags_count,
+               width & (unsigned)spki_all_if(layout->flags_width != 0));
+    next_word(coder);
+    code_count(coder, &layout->call_count, has_scopes * width);
+    code_count(coder, &layout->frame_groups.count, has_scopes * width);
+    code_count(coder, &layout->stream_size,
+               is_usual ? stream_size_width : has_scopes * SPKI_MIN(stream_size_width, 32));
+    if (SPKI_UNLIKELY(chosen.has_no_pc | chosen.has_annexes)) {
+        code_rare_count(coder, &layout->no_pc_count, chosen.has_no_pc * width);
+        code_rare_count(coder, &layout->annexes.count, chosen.has_annexes * width);
+    } else {
+        layout->no_pc_count = layout->annexes.count = 0;
+    }
+}
+
+/* ---- The places of the sections ---- */
+
 SPKI_INLINE uint64_t block_count(uint64_t site_count, uint64_t block_sites) {
     return (site_count + block_sites - 1) / block_sites;
 }
 
-SPKI_INLINE uint64_t place_sparse_column(const spki_layout *layout, spki_sparse_column *column,
-                                         uint64_t at) {
+SPKI_INLINE uint64_t place_column(const spki_layout *layout, spki_sparse_column *column,
+                                  uint64_t at) {
     uint64_t blocks = block_count(layout->site_count, SPKI_RANK_BLOCK_SITES);
     column->ranks_at = at;
     at += (layout->site_count + blocks * layout->rank_width) & spki_all_if(column->count != 0);
@@ -26,9 +154,17 @@ SPKI_INLINE uint64_t place_sparse_column(const spki_layout *layout, spki_sparse_
     return at + (uint64_t)column->count * layout->offset_width;
 }
 
-/* `at` is the end of the header. Counts have 32 bits and widths 8, so the sum cannot overflow: if
- * the result lies within the blob, so does every section. */
-SPKI_INLINE uint64_t place_sections(spki_layout *layout, uint64_t at) {
+#define ADD_COLUMN_WIDTH(field, width) +layout->width /* NOLINT(bugprone-macro-parentheses) */
+
+/* A layout of zeros is a unit with no sites. */
+static SPKI_COLD SPKI_NOINLINE spk_status fail_to_open(spki_layout *layout, spk_status status) {
+    *layout = (spki_layout){0};
+    return status;
+}
+
+/* `at` is where the code size lies. Counts have 32 bits and widths 8, so the sum cannot overflow:
+ * if the result lies within the blob, so does every section. */
+static SPKI_NOINLINE spk_status place_sections(spki_layout *layout, uint64_t at) {
     uint64_t sites = layout->site_count;
     at += (uint64_t)layout->code_size_width + layout->frame_size_width;
     layout->buckets_at = at;
@@ -39,26 +175,24 @@ SPKI_INLINE uint64_t place_sections(spki_layout *layout, uint64_t at) {
     layout->call_width =
         spki_index_width((uint64_t)layout->call_count + layout->has_frameless_site);
     layout->flags_index_width = spki_width(layout->flags_count);
-    layout->site_row_width = layout->call_width + layout->position_width +
-                             layout->flags_index_width + (layout->map_mode == SPKI_MAPS_SOME);
+    layout->has_map_width = layout->map_mode == SPKI_MAPS_SOME;
+    layout->site_row_width = 0U SPKI_SITE_COLUMNS(ADD_COLUMN_WIDTH);
     at += sites * layout->site_row_width;
 
     layout->calls_at = at;
     layout->offset_width = spki_width(layout->stream_size);
-    layout->call_row_width = layout->call_width + layout->method_width + layout->position_width +
-                             layout->offset_width + layout->local_count_width +
-                             layout->frame_flags_width;
+    layout->call_row_width = 0U SPKI_CALL_COLUMNS(ADD_COLUMN_WIDTH);
     layout->has_narrow_rows =
-        SPKI_MAX(layout->site_row_width, layout->call_row_width) <= SPKI_PUT_BITS;
+        SPKI_MAX(layout->site_row_width, layout->call_row_width) <= SPKI_LOAD_BITS;
     at += layout->call_count * layout->call_row_width;
 
     layout->flags_at = at;
     at += (uint64_t)layout->flags_count * layout->flags_width;
 
     layout->rank_width = layout->site_width & (uint32_t)spki_all_if(sites > SPKI_RANK_BLOCK_SITES);
-    at = place_sparse_column(layout, &layout->frame_groups, at);
+    at = place_column(layout, &layout->frame_groups, at);
     if (SPKI_UNLIKELY(layout->annexes.count)) {
-        at = place_sparse_column(layout, &layout->annexes, at);
+        at = place_column(layout, &layout->annexes, at);
     }
 
     layout->stream_at = at;
@@ -68,7 +202,7 @@ SPKI_INLINE uint64_t place_sections(spki_layout *layout, uint64_t at) {
     layout->index_width = spki_index_width(layout->dictionary_count);
     layout->code_width = layout->tag_width + layout->payload_width;
     layout->code_mask = spki_mask(layout->tag_width + layout->payload_width);
-    layout->tag_mask = (uint32_t)spki_mask(layout->tag_width);
+    layout->tag_mask = spki_mask(layout->tag_width);
     at += layout->dictionary_count * layout->code_width;
 
     layout->map_directory_at = at;
@@ -80,171 +214,66 @@ SPKI_INLINE uint64_t place_sections(spki_layout *layout, uint64_t at) {
               (0 - sites) % SPKI_MAP_BLOCK_SITES;
     }
     layout->maps_at = at;
-    return at;
-}
 
-SPKI_INLINE unsigned stream_size_width(unsigned count_width) {
-    return SPKI_MIN(count_width + STREAM_SIZE_EXTRA_BITS, 32);
+    uint64_t bit_count = (uint64_t)layout->size * 8;
+    layout->pcs_at = bit_count - spki_pc_bits(layout);
+    return SPKI_LIKELY(at + spki_pc_bits(layout) <= bit_count)
+               ? SPK_OK
+               : fail_to_open(layout, SPK_ERROR_BAD_INPUT);
 }
-
-/* All that comes before the counts fits in one load. */
-typedef struct header_word {
-    uint64_t bits;
-    unsigned used;
-} header_word;
 
 /* ---- Writing ---- */
 
-SPKI_INLINE void give_bits(header_word *word, unsigned field, unsigned width) {
-    word->bits |= (uint64_t)field << word->used;
-    word->used += width;
-}
-
-SPKI_INLINE void give_width(header_word *word, unsigned width) {
-    give_bits(word, spki_width_code(width), WIDTH_CODE_BITS);
-}
-
-uint64_t spki_put_header(const uint8_t *blob, spki_layout *layout, spki_bit_writer *writer) {
-    bool has_tables = layout->map_mode != SPKI_MAPS_SLOTS;
-    bool has_sizes = layout->code_size_width || layout->frame_size_width;
-    bool has_scopes = layout->call_count || layout->stream_size;
-    /* The other counts are no larger than the count of sites. */
-    unsigned count_width =
-        spki_header_width(layout->site_count | layout->bucket_count | layout->dictionary_count |
-                          layout->call_count | layout->stream_size >> STREAM_SIZE_EXTRA_BITS);
-
-    header_word word = {SPKI_FORMAT_VERSION, VERSION_BITS};
-    give_bits(&word, layout->map_mode, MAP_MODE_BITS);
-    give_width(&word, count_width);
-    give_width(&word, layout->pc_width);
-    give_bits(&word, has_sizes, 1);
-    if (has_tables) {
-        give_bits(&word, layout->tag_width - (unsigned)SPKI_LEAST_TAG_WIDTH, TAG_WIDTH_BITS);
-        give_bits(&word, layout->payload_width, PAYLOAD_WIDTH_BITS);
-        give_width(&word, layout->map_offset_width);
-        give_width(&word, layout->flags_width);
-        give_bits(&word, layout->no_pc_count != 0, 1);
-        give_bits(&word, has_scopes, 1);
+void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout) {
+    spki_bit_writer writer;
+    if (!spki_stream_begin(blob, SPKI_MOST_HEADER_BITS, &writer)) {
+        return;
     }
-    if (has_scopes) {
-        give_width(&word, layout->position_width);
-        give_width(&word, layout->method_width);
-        give_width(&word, layout->local_count_width);
-        give_width(&word, layout->frame_flags_width);
-        give_bits(&word, layout->has_frameless_site, 1);
-        give_bits(&word, layout->annexes.count != 0, 1);
+    layout->code_size_width = spki_header_width(draft->code_size);
+    layout->frame_size_width = spki_header_width(draft->frame_size);
+    header_choices chosen = {
+        /* The other counts are no larger than the count of sites. */
+        .count_width =
+            spki_header_width(layout->site_count | layout->bucket_count | layout->dictionary_count |
+                              layout->call_count | layout->stream_size >> STREAM_SIZE_EXTRA_BITS),
+        .has_sizes = draft->code_size || draft->frame_size,
+        .has_no_pc = layout->no_pc_count != 0,
+        .has_scopes = layout->call_count || layout->stream_size,
+        .has_annexes = layout->annexes.count != 0};
+    header_coder coder = {WRITE_HEADER,        &writer,     NULL, VERSION_BITS,
+                          SPKI_FORMAT_VERSION, VERSION_BITS};
+    code_header(&coder, layout, chosen);
+    spki_put_wide(&writer, draft->code_size, layout->code_size_width);
+    spki_put_wide(&writer, draft->frame_size, layout->frame_size_width);
+    spki_stream_end(blob, &writer);
+    layout->size = SPK_MAX_BLOB_SIZE;
+    if (place_sections(layout, coder.at) != SPK_OK) {
+        blob->status = SPK_ERROR_LIMIT;
     }
-
-    if (has_sizes) {
-        give_width(&word, layout->code_size_width);
-        give_width(&word, layout->frame_size_width);
-    }
-
-    spki_bit_writer out = *writer;
-    spki_put_wide(&out, word.bits, word.used);
-    spki_put(&out, layout->site_count, count_width);
-    spki_put(&out, layout->bucket_count, count_width);
-    if (has_tables) {
-        spki_put(&out, layout->dictionary_count, count_width);
-        spki_put(&out, layout->flags_count, layout->flags_width ? count_width : 0);
-    }
-    if (has_scopes) {
-        spki_put(&out, layout->call_count, count_width);
-        spki_put(&out, layout->frame_groups.count, count_width);
-        spki_put(&out, layout->stream_size, stream_size_width(count_width));
-    }
-    spki_put(&out, layout->no_pc_count, layout->no_pc_count ? count_width : 0);
-    spki_put(&out, layout->annexes.count, layout->annexes.count ? count_width : 0);
-    *writer = out;
-    return place_sections(layout, (uint64_t)(writer->at - blob) * 8 + writer->fill);
+    SPKI_ASSERT(blob->status != SPK_OK || layout->buckets_at == blob->bit_count);
 }
 
 /* ---- Reading ---- */
 
-SPKI_INLINE unsigned take_bits(header_word *word, unsigned width) {
-    unsigned field = (unsigned)(word->bits & ((1U << width) - 1));
-    word->bits >>= width;
-    word->used += width;
-    return field;
-}
-
-SPKI_INLINE unsigned take_width(header_word *word) {
-    return spki_coded_width(take_bits(word, WIDTH_CODE_BITS));
-}
-
-SPKI_INLINE unsigned take_width_if(header_word *word, unsigned is_present) {
-    return spki_coded_width(take_bits(word, is_present * WIDTH_CODE_BITS));
-}
-
-/* A layout of zeros is a unit with no sites. */
-static SPKI_NOINLINE spk_status fail_to_open(spki_layout *layout, spk_status status) {
-    *layout = (spki_layout){0};
-    return status;
-}
-
-/* Reads all that follows the version. It is compiled twice: for the usual header, whose fields are
- * at known places, and for any. */
-SPKI_INLINE spk_status read_header(spki_layout *layout, uint64_t first_word, bool is_usual) {
-    header_word word = {first_word >> VERSION_BITS, VERSION_BITS};
-    spki_row_size size = is_usual ? SPKI_NARROW_ROWS : SPKI_ANY_ROWS;
-    layout->map_mode = take_bits(&word, MAP_MODE_BITS);
-    unsigned count_width = take_width(&word);
-    layout->pc_width = take_width(&word);
-    bool has_sizes = take_bits(&word, 1);
-
-    /* What is absent has no bits, so it reads as zero. */
-    unsigned has_tables = is_usual || layout->map_mode != SPKI_MAPS_SLOTS;
-    layout->tag_width = take_bits(&word, has_tables * TAG_WIDTH_BITS) + SPKI_LEAST_TAG_WIDTH;
-    layout->payload_width = take_bits(&word, has_tables * PAYLOAD_WIDTH_BITS);
-    layout->map_offset_width = take_width_if(&word, has_tables);
-    layout->flags_width = take_width_if(&word, has_tables);
-    bool has_no_pc = take_bits(&word, has_tables);
-    unsigned has_scopes = take_bits(&word, has_tables) | is_usual;
-    layout->position_width = take_width_if(&word, has_scopes);
-    layout->method_width = take_width_if(&word, has_scopes);
-    layout->local_count_width = take_width_if(&word, has_scopes);
-    layout->frame_flags_width = take_width_if(&word, has_scopes);
-    layout->has_frameless_site = take_bits(&word, has_scopes);
-    bool has_annexes = take_bits(&word, has_scopes);
-    layout->code_size_width = take_width_if(&word, has_sizes);
-    layout->frame_size_width = take_width_if(&word, has_sizes);
-
-    uint64_t at = word.used;
-    unsigned flags_count_width = count_width & (unsigned)spki_all_if(layout->flags_width != 0);
-    spki_row_reader counts = spki_open_row(layout, at, size);
-    layout->site_count = spki_next_column(&counts, count_width);
-    layout->bucket_count = spki_next_column(&counts, count_width);
-    layout->dictionary_count = spki_next_column(&counts, has_tables * count_width);
-    layout->flags_count = spki_next_column(&counts, flags_count_width);
-    at += (2 + has_tables) * count_width + flags_count_width;
-    counts = spki_open_row(layout, at, size);
-    layout->call_count = spki_next_column(&counts, has_scopes * count_width);
-    layout->frame_groups.count = spki_next_column(&counts, has_scopes * count_width);
-    layout->stream_size = spki_next_column(&counts, has_scopes * stream_size_width(count_width));
-    at += (uint64_t)has_scopes * (2 * count_width + stream_size_width(count_width));
-    spki_bit_reader rare = spki_reader_at(&layout->span, at);
-    layout->no_pc_count = SPKI_UNLIKELY(has_no_pc) ? spki_get(&rare, count_width) : 0;
-    layout->annexes.count = SPKI_UNLIKELY(has_annexes) ? spki_get(&rare, count_width) : 0;
-
-    uint64_t bit_count = (uint64_t)layout->size * 8;
-    layout->pcs_at = bit_count - spki_pc_bits(layout);
-    if (SPKI_UNLIKELY(place_sections(layout, rare.at) + spki_pc_bits(layout) > bit_count ||
-                      layout->site_count > SPK_MAX_SITES ||
+SPKI_INLINE spk_status read_header(spki_layout *layout, uint64_t first_word, header_job job) {
+    header_coder coder = {job, NULL, &layout->span, VERSION_BITS, first_word >> VERSION_BITS, 0};
+    code_header(&coder, layout, (header_choices){0});
+    /* The usual header's counts are too narrow to pass the limit. */
+    if (SPKI_UNLIKELY((job != READ_USUAL_HEADER && layout->site_count > SPK_MAX_SITES) ||
                       layout->no_pc_count > layout->site_count)) {
         return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
     }
-    return SPK_OK;
+    return place_sections(layout, coder.at);
 }
 
 static SPKI_NOINLINE spk_status read_any_header(spki_layout *layout, uint64_t first_word) {
-    return read_header(layout, first_word, false);
+    return read_header(layout, first_word, READ_ANY_HEADER);
 }
 
-/* It has tables and scopes, and four counts fit one load. */
 SPKI_INLINE bool is_usual_header(uint64_t first_word) {
-    header_word word = {first_word >> VERSION_BITS, 0};
-    bool has_tables = take_bits(&word, MAP_MODE_BITS) != SPKI_MAPS_SLOTS;
-    return has_tables && 4 * take_width(&word) <= SPKI_LOAD_BITS && first_word >> HAS_SCOPES_AT & 1;
+    unsigned map_mode = (first_word >> VERSION_BITS) % (1U << MAP_MODE_BITS);
+    unsigned count_code = (first_word >> (VERSION_BITS + MAP_MODE_BITS)) % (1U << WIDTH_CODE_BITS);
+    return map_mode != SPKI_MAPS_SLOTS && count_code <= 12 && first_word >> HAS_SCOPES_AT & 1;
 }
 
 spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
@@ -254,11 +283,29 @@ spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
     }
     layout->span = spki_span_of(blob, size);
     layout->size = (uint32_t)size;
+    layout->tags = spki_standard_tags;
     uint64_t first_word = spki_load(&layout->span, 0);
     unsigned version = first_word % (1U << VERSION_BITS);
     if (SPKI_UNLIKELY(version != SPKI_FORMAT_VERSION)) {
         return fail_to_open(layout, version ? SPK_ERROR_UNSUPPORTED : SPK_ERROR_BAD_INPUT);
     }
-    return SPKI_LIKELY(is_usual_header(first_word)) ? read_header(layout, first_word, true)
-                                                    : read_any_header(layout, first_word);
+    return SPKI_LIKELY(is_usual_header(first_word))
+               ? read_header(layout, first_word, READ_USUAL_HEADER)
+               : read_any_header(layout, first_word);
+}
+
+uint32_t spk_site_count(const spk_unit *unit) {
+    return spki_layout_of(unit)->site_count;
+}
+
+uint32_t spk_code_size(const spk_unit *unit) {
+    const spki_layout *layout = spki_layout_of(unit);
+    uint64_t at = layout->buckets_at - layout->frame_size_width - layout->code_size_width;
+    return spki_field(&layout->span, at, layout->code_size_width);
+}
+
+uint32_t spk_frame_size(const spk_unit *unit) {
+    const spki_layout *layout = spki_layout_of(unit);
+    return spki_field(&layout->span, layout->buckets_at - layout->frame_size_width,
+                      layout->frame_size_width);
 }

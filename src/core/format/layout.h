@@ -1,14 +1,12 @@
-/* A blob's header, and where its sections lie. docs/format.md describes the bits.
+/* A blob's header, and where its sections lie.
  *
  * The packer fills in an spki_layout and writes it; spk_open reads it back into the caller's
- * spk_unit. Both then place the sections with the same code, so they cannot disagree. */
+ * spk_unit. Both go through the same code in header.c, so they cannot disagree. */
 #ifndef SPKI_FORMAT_LAYOUT_H
 #define SPKI_FORMAT_LAYOUT_H
 
+#include "format/format.h"
 #include "stream/bit_reader.h"
-#include "stream/bit_writer.h"
-
-#include <scopepack/reader.h>
 
 enum {
     SPKI_FORMAT_VERSION = 1,
@@ -25,16 +23,17 @@ typedef enum spki_map_mode {
     SPKI_MAPS_SLOTS /* the unit is nothing but pcs and bitmaps of stack slots */
 } spki_map_mode;
 
-/* A column of group offsets in which most entries may be 0. See sparse_column.h. */
+/* A column of group offsets in which most may be 0. See columns.c. */
 typedef struct SPKI_MAY_ALIAS spki_sparse_column {
     uint64_t ranks_at, offsets_at;
-    uint32_t count; /* of entries that are not 0 */
+    uint32_t count; /* of offsets that are not 0 */
 } spki_sparse_column;
 
 /* Every `_at` is a position in bits. What a read multiplies or adds to one is 64 bits wide too, so
  * that it needs no widening there. */
 typedef struct SPKI_MAY_ALIAS spki_layout {
     spki_span span;
+    const uint8_t *tags; /* see dictionary.h */
     uint32_t size;
 
     /* From the header. */
@@ -47,14 +46,30 @@ typedef struct SPKI_MAY_ALIAS spki_layout {
     spki_sparse_column frame_groups, annexes;
 
     /* Worked out from it. */
-    uint32_t site_width, rank_width, call_width, flags_index_width, offset_width, index_width;
-    uint32_t has_narrow_rows, tag_mask;
-    uint64_t site_row_width, call_row_width, code_width, code_mask, map_entry_width;
+    uint32_t site_width, rank_width, call_width, flags_index_width, has_map_width;
+    uint32_t offset_width, index_width, has_narrow_rows;
+    uint64_t site_row_width, call_row_width, code_width, code_mask, tag_mask, map_entry_width;
     uint64_t buckets_at, site_rows_at, calls_at, flags_at, stream_at, dictionary_at;
     uint64_t map_directory_at, maps_at, pcs_at;
 } spki_layout;
 
 _Static_assert(sizeof(spki_layout) <= sizeof(spk_unit), "it fits the opaque words");
+
+/* The columns of the two tables of rows, in order: each field, and its width in the layout. These
+ * lists give the rows' structs, widths, writers and readers. */
+#define SPKI_SITE_COLUMNS(COLUMN)                                                                  \
+    COLUMN(call, call_width)               /* call_count if the site has no frames */              \
+    COLUMN(position, position_width)       /* of the innermost frame */                            \
+    COLUMN(flags_index, flags_index_width) /* 0 for flags of 0, else from 1 into the list */       \
+    COLUMN(has_map, has_map_width)         /* with SPKI_MAPS_SOME */
+
+#define SPKI_CALL_COLUMNS(COLUMN)                                                                  \
+    COLUMN(caller, call_width) /* 0 for none, else one more than an earlier call */                \
+    COLUMN(method, method_width)                                                                   \
+    COLUMN(caller_position, position_width)                                                        \
+    COLUMN(caller_group, offset_width)                                                             \
+    COLUMN(local_count, local_count_width)                                                         \
+    COLUMN(flags, frame_flags_width)
 
 SPKI_INLINE const spki_layout *spki_layout_of(const spk_unit *unit) {
     return (const spki_layout *)unit;
@@ -73,29 +88,13 @@ SPKI_INLINE unsigned spki_root_count_width(const spki_layout *layout) {
     return layout->index_width + 1;
 }
 
-/* The header gives a width in four bits, so few widths above 12 exist. */
-SPKI_INLINE unsigned spki_coded_width(size_t code) {
-    static const uint8_t widths[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 16, 20, 32};
-    return widths[code];
-}
-
-SPKI_INLINE unsigned spki_width_code(unsigned width) {
-    return width <= 12 ? width : 13U + (width > 16) + (width > 20);
-}
-
-/* The narrowest width that the header can give and that holds `number`. */
-SPKI_INLINE unsigned spki_header_width(uint64_t number) {
-    return spki_coded_width(spki_width_code(spki_width(number)));
-}
-
-/* The position of a group. Offsets count from 1, since 0 means "no group". */
+/* Offsets count from 1, since 0 means "no group". */
 SPKI_INLINE uint64_t spki_group_at(const spki_layout *layout, uint32_t offset) {
     return layout->stream_at + (uint64_t)offset * 8 - 8;
 }
 
-enum { SPKI_MOST_HEADER_BITS = 512 };
-
-/* Writes the header, and works out the rest of the layout. Returns where the maps begin. */
-uint64_t spki_put_header(const uint8_t *blob, spki_layout *layout, spki_bit_writer *writer);
+SPKI_INLINE spki_bit_reader spki_group_reader(const spki_layout *layout, uint32_t offset) {
+    return spki_reader_at(&layout->span, spki_group_at(layout, offset));
+}
 
 #endif

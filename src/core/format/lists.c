@@ -1,139 +1,457 @@
+/* The group that holds a list of values. Most values are dead, so it says which slots are live and
+ * gives their dictionary indexes.
+ *
+ * A list's length is its local count, which a frame keeps in its call, plus a count of its own.
+ * Offset 0 is the list with nothing live and an own count of 0.
+ *
+ * The usual form is a head of six bits, a bitmap and the indexes. One head escapes to the rest:
+ * monitors, a large count or index, gaps in place of the bitmap, and a patch to a base list. In a
+ * patch, index 0 makes a slot dead, and the others are one more than the dictionary's. */
 #include "format/lists.h"
 
-enum { ESCAPED_WIDTH_ORDER = 3, GROUP_OFFSET_ORDER = 7, MOST_LIST_HEAD_BITS = 256 };
+#include "format/dictionary.h"
+#include "format/sections.h"
 
-/* ---- Gaps: for a long list with few live slots ---- */
+enum {
+    ESCAPED_WIDTH_ORDER = 3,
+    GROUP_OFFSET_ORDER = 7,
+    MOST_LIST_HEAD_BITS = 320,
+    CHUNK_SLOTS = 32,
+    /* Most lists are no longer than this. Clearing so many costs less than a mispredicted loop. */
+    CLEARED_AT_ONCE = 8
+};
+
+#define NO_SLOT UINT64_MAX
 
 static unsigned gap_order(uint32_t count, uint32_t entry_count) {
     return spki_width(count / (entry_count + (uint64_t)1) / 2);
 }
 
-/* A gap takes about its order and three bits, and the escape and the count about 16. */
-static bool gaps_are_smaller(const spki_draft_list *list) {
-    return list->count > SPKI_SHORT_LIST &&
-           (uint64_t)list->entry_count * (gap_order(list->count, list->entry_count) + 3) + 16 <
-               list->count;
+/* ---- Reading one group, 32 slots at a time ---- */
+
+typedef struct list_reader {
+    spki_bit_reader body;
+    uint32_t count, monitors, base;
+    unsigned index_width;
+    bool has_gaps;
+    uint64_t next_slot; /* no earlier one is left to read; with gaps, that of the next entry */
+    uint64_t bitmap_at;
+    uint32_t gaps_left;
+    unsigned gap_order;
+} list_reader;
+
+static uint32_t get_optional_offset(spki_bit_reader *reader) {
+    return spki_get(reader, 1) ? spki_get_scaled(reader, GROUP_OFFSET_ORDER) : 0;
 }
 
-SPKI_INLINE void put_gaps(spki_bit_writer *writer, const spki_draft_list *list,
-                          unsigned index_width) {
-    unsigned order = gap_order(list->count, list->entry_count);
-    uint32_t next_slot = 0;
-    spki_put_number(writer, list->entry_count);
-    for (uint32_t i = 0; i < list->entry_count; i++) {
-        spki_put_scaled(writer, list->entries[i].slot - next_slot, order);
-        spki_put(writer, list->entries[i].index, index_width);
-        next_slot = list->entries[i].slot + 1;
+/* Goes to the next entry, which is at `slot` or after it. */
+SPKI_INLINE void skip_gap(list_reader *reader, uint64_t slot) {
+    reader->next_slot =
+        reader->gaps_left-- ? slot + spki_get_scaled(&reader->body, reader->gap_order) : NO_SLOT;
+}
+
+/* Reads the head of the group at bit `at`. */
+static void open_list_reader(list_reader *reader, const spki_span *span, uint64_t at,
+                             uint32_t local_count) {
+    uint64_t head = spki_load(span, at);
+    uint32_t own_count = head % (1U << SPKI_OWN_COUNT_BITS);
+    spki_bit_reader *body = &reader->body;
+    if (own_count == SPKI_LIST_ESCAPE) {
+        *body = spki_reader_at(span, at + SPKI_OWN_COUNT_BITS);
+        reader->monitors = get_optional_offset(body);
+        reader->base = get_optional_offset(body);
+        reader->has_gaps = spki_get(body, 1);
+        uint32_t width = spki_get_scaled(body, ESCAPED_WIDTH_ORDER);
+        body->overflowed |= width >= 32;
+        reader->index_width = width % 32 + 1;
+        own_count = spki_get_number(body, SPK_MAX_VALUES);
+    } else {
+        *body = spki_reader_at(span, at + SPKI_LIST_HEAD_BITS);
+        reader->monitors = reader->base = 0;
+        reader->has_gaps = false;
+        reader->index_width = (head >> SPKI_OWN_COUNT_BITS) % (1U << SPKI_INDEX_WIDTH_BITS) + 1;
     }
+    /* The bound matters only in bytes that nobody verified. */
+    reader->count = SPKI_MIN(local_count, SPK_MAX_VALUES) + own_count;
+    reader->bitmap_at = body->at;
+    if (reader->has_gaps) {
+        reader->gaps_left = spki_get_number(body, reader->count);
+        reader->gap_order = gap_order(reader->count, reader->gaps_left);
+        skip_gap(reader, 0);
+    } else {
+        body->at += reader->count;
+        reader->next_slot = reader->count ? 0 : NO_SLOT;
+    }
+}
+
+/* Reads the entries of the chunk that begins at slot `first`, which is not past `next_slot`.
+ * Returns a bit for each slot that has one, and stores their indexes by slot. */
+static uint32_t read_chunk(list_reader *reader, uint32_t first, uint32_t *restrict indexes) {
+    uint32_t end = SPKI_MIN(first + CHUNK_SLOTS, reader->count);
+    const spki_span *span = reader->body.span;
+    unsigned width = reader->index_width;
+    uint32_t slots = 0;
+    if (reader->has_gaps) {
+        for (uint64_t slot; (slot = reader->next_slot) < end; skip_gap(reader, slot + 1)) {
+            slots |= 1U << (slot - first);
+            indexes[slot - first] = spki_get(&reader->body, width);
+        }
+    } else if (first < end) {
+        uint64_t at = reader->body.at;
+        slots = spki_field(span, reader->bitmap_at + first, end - first);
+        for (uint32_t rest = slots; rest; rest &= rest - 1, at += width) {
+            indexes[spki_lowest_bit(rest)] = spki_field(span, at, width);
+        }
+        reader->body.at = at;
+        reader->next_slot = end < reader->count ? end : NO_SLOT;
+    }
+    return slots;
 }
 
 /* ---- Writing ---- */
 
-SPKI_INLINE void put_bitmap(spki_bit_writer *writer, const spki_draft_list *list,
-                            unsigned index_width) {
-    uint32_t next = 0;
-    for (uint32_t first = 0; first < list->count; first += SPKI_PUT_BITS) {
-        uint64_t live = 0;
-        for (; next < list->entry_count && list->entries[next].slot - first < SPKI_PUT_BITS;
-             next++) {
-            live |= (uint64_t)1 << (list->entries[next].slot - first);
-        }
-        spki_put(writer, live, SPKI_MIN(list->count - first, SPKI_PUT_BITS));
-    }
-    for (uint32_t i = 0; i < list->entry_count; i++) {
-        spki_put(writer, list->entries[i].index, index_width);
+/* A gap takes about its order and three bits, and the escape and the count about 16. */
+static bool gaps_are_smaller(const spki_draft_list *list) {
+    return list->count > SPKI_SHORT_LIST &&
+           (uint64_t)list->live_count * (gap_order(list->count, list->live_count) + 3) + 16 <
+               list->count;
+}
+
+static void put_gaps(spki_bit_writer *writer, const spki_draft_list *list, unsigned index_width) {
+    unsigned order = gap_order(list->count, list->live_count);
+    uint32_t next_slot = 0;
+    spki_put_number(writer, list->live_count);
+    for (uint32_t i = 0; i < list->live_count; i++) {
+        spki_put_scaled(writer, list->live[i].slot - next_slot, order);
+        spki_put_wide(writer, list->live[i].index, index_width);
+        next_slot = list->live[i].slot + 1;
     }
 }
 
-SPKI_INLINE void put_optional_offset(spki_bit_writer *writer, uint32_t offset) {
-    spki_put(writer, offset != 0, 1);
+static void put_bitmap(spki_bit_writer *writer, const spki_draft_list *list, unsigned index_width) {
+    /* Copies, which the stores of bytes cannot alias. */
+    spki_bit_writer out = *writer;
+    const spki_live_slot *next = list->live;
+    uint32_t left = list->live_count;
+    for (uint32_t first = 0, count = list->count; first < count; first += SPKI_PUT_BITS) {
+        uint64_t live = 0;
+        for (; left && next->slot - first < SPKI_PUT_BITS; left--, next++) {
+            live |= (uint64_t)1 << (next->slot - first);
+        }
+        spki_put(&out, live, SPKI_MIN(count - first, SPKI_PUT_BITS));
+    }
+    for (next = list->live, left = list->live_count; left; left--, next++) {
+        spki_put(&out, next->index, index_width);
+    }
+    *writer = out;
+}
+
+static void put_optional_offset(spki_bit_writer *writer, uint32_t offset) {
+    spki_put_wide(writer, offset != 0, 1);
     if (offset) {
         spki_put_scaled(writer, offset, GROUP_OFFSET_ORDER);
     }
 }
 
-SPKI_INLINE void put_escaped_head(spki_bit_writer *writer, const spki_draft_list *list,
-                                  bool has_gaps) {
-    spki_put(writer, SPKI_LIST_ESCAPE, SPKI_OWN_COUNT_BITS);
-    put_optional_offset(writer, list->monitors);
-    put_optional_offset(writer, list->base);
-    spki_put(writer, has_gaps, 1);
-    spki_put_scaled(writer, spki_list_index_width(list) - 1, ESCAPED_WIDTH_ORDER);
-    spki_put_number(writer, list->count - list->local_count);
-}
-
-void spki_write_list(spk_stream *stream, const spki_draft_list *list) {
-    const spki_draft_list copy = *list; /* which the stores of bytes cannot alias */
-    list = &copy;
+static void write_list_on(spk_stream *stream, const spki_draft_list *list, uint32_t base) {
     unsigned index_width = spki_list_index_width(list);
     uint64_t most_bits = MOST_LIST_HEAD_BITS + list->count +
-                         (uint64_t)list->entry_count * (SPKI_NUMBER_BITS + index_width);
+                         (uint64_t)list->live_count * (SPKI_NUMBER_BITS + index_width);
     bool has_gaps = gaps_are_smaller(list);
     spki_bit_writer writer;
     if (!spki_stream_begin(stream, most_bits, &writer)) {
         return;
     }
-    if (spki_fits_usual_head(list) && !has_gaps) {
-        spki_put(&writer, spki_usual_head(list), SPKI_LIST_HEAD_BITS);
+    if (spki_fits_usual_head(list) && !has_gaps && !base) {
+        spki_put_wide(&writer, spki_usual_head(list), SPKI_LIST_HEAD_BITS);
     } else {
-        put_escaped_head(&writer, list, has_gaps);
+        spki_put_wide(&writer, SPKI_LIST_ESCAPE, SPKI_OWN_COUNT_BITS);
+        put_optional_offset(&writer, list->monitors);
+        put_optional_offset(&writer, base);
+        spki_put_wide(&writer, has_gaps, 1);
+        spki_put_scaled(&writer, index_width - 1, ESCAPED_WIDTH_ORDER);
+        spki_put_number(&writer, list->count - list->local_count);
     }
-    if (has_gaps) {
-        put_gaps(&writer, list, index_width);
-    } else {
-        put_bitmap(&writer, list, index_width);
-    }
+    (has_gaps ? put_gaps : put_bitmap)(&writer, list, index_width);
     spki_stream_end(stream, &writer);
 }
 
-/* ---- Reading ---- */
-
-SPKI_INLINE uint32_t get_optional_offset(spki_bit_reader *reader) {
-    return spki_get(reader, 1) ? spki_get_scaled(reader, GROUP_OFFSET_ORDER) : 0;
+void spki_write_list(spk_stream *stream, const spki_draft_list *list) {
+    write_list_on(stream, list, 0);
 }
 
-void spki_open_list(spki_list_reader *reader, const spki_span *span, uint64_t at,
-                    uint32_t local_count) {
-    spki_bit_reader body = spki_reader_at(span, at);
-    uint32_t own_count = spki_get(&body, SPKI_OWN_COUNT_BITS);
-    if (own_count == SPKI_LIST_ESCAPE) {
-        reader->monitors = get_optional_offset(&body);
-        reader->base = get_optional_offset(&body);
-        reader->has_gaps = spki_get(&body, 1);
-        uint32_t width = spki_get_scaled(&body, ESCAPED_WIDTH_ORDER);
-        body.overflowed |= width >= 32;
-        reader->index_width = width % 32 + 1;
-        own_count = (uint32_t)spki_get_number64(&body, SPK_MAX_VALUES);
-    } else {
-        reader->monitors = reader->base = 0;
-        reader->has_gaps = false;
-        reader->index_width = spki_get(&body, SPKI_INDEX_WIDTH_BITS) + 1;
+void spki_write_patch(spk_stream *stream, const spki_draft_list *list, uint32_t base,
+                      spki_live_slot *scratch) {
+    spki_span span = spki_span_of(stream->bytes, stream->capacity);
+    list_reader old;
+    open_list_reader(&old, &span, (uint64_t)(base - 1) * 8, list->local_count);
+    SPKI_ASSERT(old.base == 0);
+    spki_draft_list patch = *list;
+    patch.live = scratch;
+    patch.live_count = patch.index_bits = 0;
+    uint32_t next = 0;
+    for (uint32_t first = 0; first < list->count; first += CHUNK_SLOTS) {
+        uint32_t indexes[CHUNK_SLOTS];
+        uint32_t was_live = read_chunk(&old, first, indexes) &
+                            (uint32_t)spki_mask(SPKI_MIN(list->count - first, CHUNK_SLOTS));
+        uint32_t is_live = 0;
+        uint32_t changed = was_live;
+        for (; next < list->live_count && list->live[next].slot - first < CHUNK_SLOTS; next++) {
+            uint32_t slot = list->live[next].slot - first;
+            uint32_t bit = 1U << slot;
+            bool is_same = was_live & bit && indexes[slot] == list->live[next].index;
+            changed = is_same ? changed & ~bit : changed | bit;
+            is_live |= bit;
+            indexes[slot] = list->live[next].index;
+        }
+        for (; changed; changed &= changed - 1) {
+            uint32_t slot = spki_lowest_bit(changed);
+            uint32_t index = is_live >> slot & 1 ? indexes[slot] + 1 : 0;
+            scratch[patch.live_count++] = (spki_live_slot){first + slot, index};
+            patch.index_bits |= index;
+        }
     }
-    reader->count = local_count + own_count;
-    reader->next_slot = reader->live = reader->gaps_left = reader->gap_order = 0;
-    reader->bitmap_at = body.at;
-    if (reader->has_gaps) {
-        reader->gaps_left = (uint32_t)spki_get_number64(&body, reader->count);
-        reader->gap_order = gap_order(reader->count, reader->gaps_left);
-    } else {
-        body.at += reader->count;
-    }
-    reader->body = body;
+    write_list_on(stream, &patch, base);
 }
 
-uint32_t spki_get_any_list(const spki_layout *layout, uint32_t offset, uint32_t local_count,
-                           spk_list *list) {
-    if (spki_get_usual_list(layout, offset, local_count, list)) {
+/* ---- Finding a list ---- */
+
+/* Returns the offset of the list's monitors, or 0. */
+static uint32_t get_unusual_list(const spki_layout *layout, uint32_t offset, uint32_t local_count,
+                                 spk_list *list) {
+    list_reader reader;
+    open_list_reader(&reader, &layout->span, spki_group_at(layout, offset), local_count);
+    *list = (spk_list){reader.count, {offset, local_count, 0}};
+    if (reader.count <= SPKI_SHORT_LIST && !reader.has_gaps && !reader.base) {
+        *list = spki_half_decoded_list(reader.count, reader.body.at,
+                                       spki_field(&layout->span, reader.bitmap_at, reader.count),
+                                       reader.index_width);
+    }
+    return reader.monitors;
+}
+
+void spki_get_frame_lists(const spki_layout *layout, uint32_t offset, spk_frame *frame) {
+    uint32_t monitors = get_unusual_list(layout, offset, frame->local_count, &frame->values);
+    if (monitors) {
+        frame->monitors = spki_get_monitors(layout, monitors);
+    }
+}
+
+spk_list spki_get_plain_list(const spki_layout *layout, uint32_t offset) {
+    spk_list list;
+    if (!spki_get_usual_list(layout, offset, 0, &list)) {
+        get_unusual_list(layout, offset, 0, &list);
+    }
+    return list;
+}
+
+/* ---- The live slots of any list: its own, or those of its base as it patches them ---- */
+
+typedef struct live_reader {
+    list_reader own, base;
+    uint32_t first;                /* the first slot of the chunk that was read last */
+    uint32_t indexes[CHUNK_SLOTS]; /* of its live slots */
+} live_reader;
+
+static void open_live_reader(live_reader *reader, const spki_layout *layout, const spk_list *list) {
+    spki_list_handle handle = spki_handle_of(list);
+    reader->base.next_slot = NO_SLOT;
+    if (handle.index_width != 0 || handle.count == 0) {
+        reader->own = (list_reader){.body = spki_reader_at(&layout->span, handle.indexes_at),
+                                    .count = handle.count,
+                                    .index_width = handle.index_width,
+                                    .next_slot = handle.live ? 0 : NO_SLOT,
+                                    .bitmap_at = (uint64_t)handle.indexes_at - handle.count};
+        return;
+    }
+    open_list_reader(&reader->own, &layout->span, spki_group_at(layout, handle.offset),
+                     handle.local_count);
+    if (reader->own.base) {
+        open_list_reader(&reader->base, &layout->span, spki_group_at(layout, reader->own.base),
+                         handle.local_count);
+    }
+}
+
+/* Reads the next chunk that has live slots, and returns a bit for each; or 0 at the list's end. */
+static uint32_t read_live_chunk(live_reader *reader) {
+    uint32_t live = 0;
+    while (!live) {
+        uint64_t next_slot = SPKI_MIN(reader->own.next_slot, reader->base.next_slot);
+        if (next_slot >= reader->own.count) {
+            break;
+        }
+        uint32_t first = reader->first = (uint32_t)next_slot / CHUNK_SLOTS * CHUNK_SLOTS;
+        if (!reader->own.base) {
+            live = read_chunk(&reader->own, first, reader->indexes);
+            continue;
+        }
+        live = read_chunk(&reader->base, first, reader->indexes) &
+               (uint32_t)spki_mask(SPKI_MIN(reader->own.count - first, CHUNK_SLOTS));
+        if (reader->base.next_slot >= reader->base.count) {
+            reader->base.next_slot = NO_SLOT; /* a damaged base must not hold the loop */
+        }
+        uint32_t patch[CHUNK_SLOTS];
+        for (uint32_t rest = read_chunk(&reader->own, first, patch); rest; rest &= rest - 1) {
+            uint32_t slot = spki_lowest_bit(rest);
+            reader->indexes[slot] = patch[slot] - 1;
+            live = (live & ~(1U << slot)) | (uint32_t)(patch[slot] != 0) << slot;
+        }
+    }
+    return live;
+}
+
+/* Stores the live values whose slots are from `from` up to `end`, the first at out[0]. */
+static SPKI_NOINLINE void store_live_values(const spki_layout *layout, const spk_list *list,
+                                            uint64_t from, uint64_t end, spk_value *out) {
+    live_reader reader;
+    open_live_reader(&reader, layout, list);
+    for (uint32_t live; (live = read_live_chunk(&reader)) && reader.first < end;) {
+        for (; live; live &= live - 1) {
+            uint32_t slot = spki_lowest_bit(live);
+            uint64_t place = reader.first + slot - from;
+            if (place < end - from) {
+                out[place] = spki_get_entry(layout, reader.indexes[slot]);
+            }
+        }
+    }
+}
+
+spk_value spk_read_value(const spk_unit *unit, const spk_list *list, uint32_t index) {
+    spk_value value = spk_dead();
+    store_live_values(spki_layout_of(unit), list, index, (uint64_t)index + 1, &value);
+    return value;
+}
+
+static SPKI_NOINLINE size_t read_any_values(const spki_layout *layout, const spk_list *list,
+                                            spk_value *out, size_t capacity) {
+    size_t count = SPKI_MIN(list->count, capacity);
+    if (count) {
+        store_live_values(layout, list, 0, count, memset(out, 0, count * sizeof *out));
+    }
+    return list->count;
+}
+
+static SPKI_NOINLINE size_t read_any_live_values(const spki_layout *layout, const spk_list *list,
+                                                 spk_live_value *out, size_t capacity) {
+    live_reader reader;
+    size_t count = 0;
+    open_live_reader(&reader, layout, list);
+    for (uint32_t live; (live = read_live_chunk(&reader));) {
+        for (; live; live &= live - 1, count++) {
+            uint32_t slot = spki_lowest_bit(live);
+            if (count < capacity) {
+                out[count] = (spk_live_value){spki_get_entry(layout, reader.indexes[slot]),
+                                              reader.first + slot, 0};
+            }
+        }
+    }
+    return count;
+}
+
+/* ---- The usual list, with room to spare ---- */
+
+/* The slots of a half decoded list that are still set in `live`. */
+static SPKI_NOINLINE size_t read_rest_of_values(const spki_layout *layout, const spk_list *list,
+                                                spk_value *out, uint32_t live) {
+    spki_list_handle handle = spki_handle_of(list);
+    for (uint32_t rank = spki_popcount(handle.live ^ live); live; live &= live - 1, rank++) {
+        out[spki_lowest_bit(live)] = spki_get_entry(
+            layout, spki_column_field(&layout->span, handle.indexes_at, rank, handle.index_width));
+    }
+    return handle.count;
+}
+
+/* It calls out only to end, so it saves few registers. */
+SPKI_INLINE size_t read_live_slots(const spki_layout *layout, const spk_list *list,
+                                   spk_value *out) {
+    spki_list_handle handle = spki_handle_of(list);
+    uint64_t indexes = spki_load(&layout->span, handle.indexes_at);
+    int bits_left = SPKI_LOAD_BITS;
+    for (uint32_t live = handle.live; live; live &= live - 1) {
+        bits_left -= (int)handle.index_width;
+        if (SPKI_UNLIKELY(bits_left < 0) ||
+            !spki_get_quick_entry(layout, spki_shift_out(&indexes, handle.index_width),
+                                  &out[spki_lowest_bit(live)])) {
+            return read_rest_of_values(layout, list, out, live);
+        }
+    }
+    return list->count;
+}
+
+size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *out,
+                       size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    spki_list_handle handle = spki_handle_of(list);
+    if (SPKI_UNLIKELY(handle.index_width == 0 ||
+                      handle.count + (uint64_t)CLEARED_AT_ONCE > capacity)) {
+        return read_any_values(layout, list, out, capacity);
+    }
+    spk_value *cleared = out;
+    do {
+        /* In halves, which compilers expand to vector stores. */
+        memset(cleared, 0, CLEARED_AT_ONCE / 2 * sizeof *out);
+        memset(cleared + CLEARED_AT_ONCE / 2, 0, CLEARED_AT_ONCE / 2 * sizeof *out);
+        cleared += CLEARED_AT_ONCE;
+    } while (cleared < out + handle.count);
+    return handle.live ? read_live_slots(layout, list, out) : handle.count;
+}
+
+size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live_value *out,
+                            size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    spki_list_handle handle = spki_handle_of(list);
+    if (SPKI_UNLIKELY(handle.index_width == 0)) {
+        return read_any_live_values(layout, list, out, capacity);
+    }
+    uint64_t at = handle.indexes_at;
+    size_t count = 0;
+    for (uint32_t live = handle.live; live; live &= live - 1, at += handle.index_width, count++) {
+        if (count < capacity) {
+            uint32_t index = spki_field(&layout->span, at, handle.index_width);
+            out[count].index = spki_lowest_bit(live);
+            out[count].reserved = 0;
+            if (!spki_get_quick_entry(layout, index, &out[count].value)) {
+                out[count].value = spki_get_entry(layout, index);
+            }
+        }
+    }
+    return count;
+}
+
+/* ---- Checking ---- */
+
+/* Returns the offset of the list's base, if the list is new and has one. */
+static SPKI_COLD uint32_t check_own_entries(spki_group_checker *checker, uint32_t offset,
+                                            uint32_t local_count) {
+    if (!spki_enter_group(checker, offset, local_count)) {
         return 0;
     }
-    spki_list_reader reader;
-    spki_open_list(&reader, &layout->span, spki_group_at(layout, offset), local_count);
-    spki_list_handle handle = {reader.count, offset, local_count, 0};
-    if (reader.count <= SPKI_SHORT_LIST && !reader.has_gaps && !reader.base) {
-        handle.at = (uint32_t)reader.body.at;
-        handle.live = spki_field(&layout->span, reader.bitmap_at, reader.count);
-        handle.index_width = reader.index_width;
+    const spki_layout *layout = checker->layout;
+    list_reader list;
+    open_list_reader(&list, &layout->span, spki_group_at(layout, offset), local_count);
+    while (list.next_slot != NO_SLOT && spki_may_read_on(checker, &list.body)) {
+        if (list.next_slot >= list.count) {
+            spki_refuse_group(checker, "a value lies outside its list");
+            break;
+        }
+        uint32_t indexes[CHUNK_SLOTS];
+        uint32_t first = (uint32_t)list.next_slot / CHUNK_SLOTS * CHUNK_SLOTS;
+        for (uint32_t rest = read_chunk(&list, first, indexes); rest; rest &= rest - 1) {
+            spki_check_named_value(checker, (uint64_t)indexes[spki_lowest_bit(rest)] + !list.base);
+        }
     }
-    *list = spki_public_list(handle);
-    return reader.monitors;
+    spki_leave_group(checker, offset, &list.body);
+    spki_check_monitors(checker, list.monitors);
+    return list.base;
+}
+
+SPKI_COLD void spki_check_list(spki_group_checker *checker, uint32_t offset, uint32_t local_count) {
+    uint32_t base = check_own_entries(checker, offset, local_count);
+    if (base) {
+        const spki_layout *layout = checker->layout;
+        list_reader list;
+        check_own_entries(checker, base, local_count);
+        open_list_reader(&list, &layout->span, spki_group_at(layout, base), local_count);
+        spki_refuse_group(checker, list.base ? "a list's base has a base" : NULL);
+    }
 }

@@ -1,6 +1,75 @@
-#include "format/maps.h"
-
+/* The GC maps, in blocks of 16 sites. Neighbouring sites use few roots between them and often the
+ * same map, so a block lists its roots once, and stores a bitmap over them only where the map
+ * changes. A site with no map stores nothing, and changes nothing. */
 #include "format/dictionary.h"
+#include "format/rows.h"
+#include "format/sections.h"
+
+typedef enum map_form {
+    MAP_LISTED, /* the block's roots, derived ones first, then bitmaps over that list */
+    MAP_DIRECT, /* bitmaps over the start of the dictionary, where a list would not pay */
+    MAP_RUNS    /* where each map ends, then their roots: for sites that share few */
+} map_form;
+
+/* ---- Where the parts of a block lie ---- */
+
+SPKI_INLINE spki_map_block inline_map_block(const spki_layout *layout, uint64_t site) {
+    uint64_t at = layout->map_directory_at + site / SPKI_MAP_BLOCK_SITES * layout->map_entry_width;
+    uint64_t word = spki_load(&layout->span, at + layout->map_offset_width);
+    spki_map_block block;
+    block.at = (uint64_t)layout->maps_at + spki_field(&layout->span, at, layout->map_offset_width);
+    block.form = word % (1U << SPKI_MAP_FORM_BITS);
+    word >>= SPKI_MAP_FORM_BITS;
+    block.width = spki_shift_out(&word, spki_root_count_width(layout));
+    block.changes = (uint32_t)word; /* the bits past the block's last site are not its own */
+    return block;
+}
+
+/* Which of the block's maps a site has, from 1. Map 0 is the empty one. */
+SPKI_INLINE uint32_t map_number(const spki_map_block *block, uint32_t site) {
+    return spki_popcount16(block->changes & (uint32_t)spki_mask(site % SPKI_MAP_BLOCK_SITES + 1));
+}
+
+/* The number of maps in the block of `site`. */
+static uint32_t maps_in_block(const spki_layout *layout, const spki_map_block *block,
+                              uint32_t site) {
+    return map_number(block, SPKI_MIN(site | (SPKI_MAP_BLOCK_SITES - 1), layout->site_count - 1));
+}
+
+/* For the listed and direct forms. */
+SPKI_INLINE uint64_t bitmap_at(const spki_layout *layout, const spki_map_block *block,
+                               uint64_t map) {
+    uint64_t list_width = layout->index_width & spki_all_if(block->form == MAP_LISTED);
+    return block->at + (list_width + map - 1) * block->width;
+}
+
+SPKI_INLINE uint32_t column_root(const spki_layout *layout, const spki_map_block *block,
+                                 uint32_t column) {
+    return block->form == MAP_LISTED
+               ? spki_column_field(&layout->span, block->at, column, layout->index_width)
+               : column;
+}
+
+/* For the form of runs. A block holds at most 16 times the dictionary. */
+SPKI_INLINE unsigned run_end_width(const spki_layout *layout) {
+    return SPKI_MIN(spki_root_count_width(layout) + 4U, 32);
+}
+
+static SPKI_NOINLINE uint32_t run_end(const spki_layout *layout, const spki_map_block *block,
+                                      uint32_t map) {
+    return map ? spki_column_field(&layout->span, block->at, map - 1, run_end_width(layout)) : 0;
+}
+
+SPKI_INLINE uint64_t runs_at(const spki_layout *layout, const spki_map_block *block,
+                             uint64_t map_count) {
+    return block->at + map_count * run_end_width(layout);
+}
+
+static SPKI_NOINLINE spki_map_block get_map_block(const spki_layout *layout, uint32_t site) {
+    return inline_map_block(layout, site);
+}
+
+/* ---- Writing ---- */
 
 /* One block on its way out. */
 typedef struct block_packer {
@@ -127,19 +196,19 @@ static void put_direct(spki_bit_writer *writer, const block_packer *packer) {
     }
 }
 
-static void put_runs(spki_bit_writer *writer, const block_packer *packer) {
+static SPKI_COLD void put_runs(spki_bit_writer *writer, const block_packer *packer) {
     uint32_t end = 0;
     for (uint32_t map = 1; map <= packer->map_count; map++) {
         for (size_t i = 0; i < packer->words; i++) {
             end += spki_popcount64(block_bitmap(packer, map)[i]);
         }
-        spki_put(writer, end, spki_run_end_width(packer->layout));
+        spki_put_wide(writer, end, run_end_width(packer->layout));
     }
     for (uint32_t map = 1; map <= packer->map_count; map++) {
         for (size_t i = 0; i < packer->words; i++) {
             for (uint64_t rest = block_bitmap(packer, map)[i]; rest; rest &= rest - 1) {
-                spki_put(writer, packer->plan->list.items[i * 64 + spki_lowest_bit(rest)],
-                         packer->layout->index_width);
+                spki_put_wide(writer, packer->plan->list.items[i * 64 + spki_lowest_bit(rest)],
+                              packer->layout->index_width);
             }
         }
     }
@@ -151,20 +220,20 @@ static void write_block(const block_packer *packer, bool has_derived, spki_map_b
     uint64_t index_width = packer->layout->index_width;
     uint64_t listed = (index_width + maps) * packer->width;
     uint64_t direct = has_derived ? UINT64_MAX : maps * packer->direct_width;
-    uint64_t runs = maps * spki_run_end_width(packer->layout) + packer->set_bits * index_width;
+    uint64_t runs = maps * run_end_width(packer->layout) + packer->set_bits * index_width;
     spk_stream *bits = &packer->plan->bits;
     spki_bit_writer writer;
-    *block = (spki_map_block){bits->bit_count, SPKI_MAP_LISTED, packer->width, packer->changes};
+    *block = (spki_map_block){bits->bit_count, MAP_LISTED, packer->width, packer->changes};
     if (!spki_stream_begin(bits, listed, &writer)) {
         return;
     }
     /* Runs are the slowest to read, so they are kept for bitmaps of more than a word. */
     if (packer->width > 64 && runs < SPKI_MIN(listed, direct)) {
-        block->form = SPKI_MAP_RUNS;
+        block->form = MAP_RUNS;
         block->width = 0;
         put_runs(&writer, packer);
     } else if (direct <= listed) {
-        block->form = SPKI_MAP_DIRECT;
+        block->form = MAP_DIRECT;
         block->width = packer->direct_width;
         put_direct(&writer, packer);
     } else {
@@ -229,10 +298,207 @@ void spki_put_maps(spki_bit_writer *writer, const spki_maps_plan *plan, const sp
         spki_map_block block = plan->blocks.items[i];
         uint32_t sites_left = layout->site_count - (uint32_t)i * SPKI_MAP_BLOCK_SITES;
         spki_put(&out, block.at, layout->map_offset_width);
-        spki_put(&out, block.form, SPKI_MAP_FORM_BITS);
-        spki_put(&out, block.width, spki_root_count_width(layout));
-        spki_put(&out, block.changes, SPKI_MIN(sites_left, SPKI_MAP_BLOCK_SITES));
+        unsigned changes_at = SPKI_MAP_FORM_BITS + spki_root_count_width(layout);
+        spki_put(&out,
+                 block.form | (uint64_t)block.width << SPKI_MAP_FORM_BITS |
+                     (uint64_t)block.changes << changes_at,
+                 changes_at + SPKI_MIN(sites_left, SPKI_MAP_BLOCK_SITES));
     }
-    spki_put_stream(&out, &plan->bits);
     *writer = out;
+    spki_put_stream(writer, &plan->bits);
+}
+
+/* ---- Reading. The cursor is the next column of a bitmap, or the next root of a run. ---- */
+
+bool spk_site_has_map(const spk_unit *unit, uint32_t site) {
+    const spki_layout *layout = spki_layout_of(unit);
+    return site < layout->site_count && spki_get_has_map(layout, site);
+}
+
+bool spki_next_set_bit(const spki_span *span, uint64_t at, uint32_t width, uint64_t *cursor) {
+    for (; *cursor < width; *cursor += SPKI_LOAD_BITS) {
+        uint64_t word = spki_load(span, at + *cursor) &
+                        spki_mask((size_t)SPKI_MIN(width - *cursor, SPKI_LOAD_BITS));
+        if (word) {
+            *cursor += spki_lowest_bit(word) + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+static spk_root get_root(const spki_layout *layout, uint32_t index) {
+    return spki_root_of_entry(spki_get_entry(layout, index));
+}
+
+static SPKI_NOINLINE size_t read_any_roots(const spki_layout *layout, uint32_t site,
+                                           uint64_t *cursor, spk_root *out, size_t capacity) {
+    spki_map_block block = get_map_block(layout, site);
+    uint32_t map = map_number(&block, site);
+    size_t count = 0;
+    if (map == 0) {
+        return 0;
+    }
+    if (block.form == MAP_RUNS) {
+        uint32_t first = run_end(layout, &block, map - 1);
+        uint32_t length = SPKI_MIN(run_end(layout, &block, map) - first, SPK_MAX_ROOTS);
+        uint64_t at = runs_at(layout, &block, maps_in_block(layout, &block, site));
+        for (; count < capacity && *cursor < length; ++*cursor) {
+            out[count++] = get_root(
+                layout, spki_column_field(&layout->span, at, first + *cursor, layout->index_width));
+        }
+        return count;
+    }
+    uint64_t at = bitmap_at(layout, &block, map);
+    while (count < capacity && spki_next_set_bit(&layout->span, at, block.width, cursor)) {
+        out[count++] = get_root(layout, column_root(layout, &block, (uint32_t)*cursor - 1));
+    }
+    return count;
+}
+
+/* Writes the roots of a one-word bitmap. Returns their end, or null at one that is not quick. */
+SPKI_INLINE spk_root *write_quick_roots(const spki_layout *layout, spki_map_block block,
+                                        map_form form, uint64_t bitmap, spk_root *restrict root) {
+    block.form = form;
+    for (; bitmap; bitmap &= bitmap - 1, root++) {
+        spk_value place;
+        if (!spki_get_quick_entry(layout, column_root(layout, &block, spki_lowest_bit(bitmap)),
+                                  &place)) {
+            return NULL;
+        }
+        uint64_t head = spki_head_of(place);
+        memset(root, 0, sizeof *root);
+        memcpy(&root->place, &head, sizeof head);
+    }
+    return root;
+}
+
+size_t spk_read_roots(const spk_unit *unit, uint32_t site, uint64_t *cursor, spk_root *out,
+                      size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    if (SPKI_UNLIKELY(site >= layout->site_count)) {
+        return 0;
+    }
+    if (layout->map_mode != SPKI_MAPS_ALL) {
+        if (layout->map_mode == SPKI_MAPS_SLOTS) {
+            return spki_read_slot_roots(layout, site, cursor, out, capacity);
+        }
+        if (!spki_get_has_map(layout, site)) {
+            return 0;
+        }
+    }
+    spki_map_block block = inline_map_block(layout, site);
+    if (SPKI_LIKELY(block.form != MAP_RUNS && block.width <= SPKI_LOAD_BITS &&
+                    block.width <= capacity && *cursor == 0)) {
+        /* The usual map is one word, and all of it fits. */
+        uint32_t map = map_number(&block, site);
+        uint64_t bitmap = spki_load(&layout->span, bitmap_at(layout, &block, map)) &
+                          spki_mask(block.width) & spki_all_if(map != 0);
+        spk_root *end = block.form == MAP_LISTED
+                            ? write_quick_roots(layout, block, MAP_LISTED, bitmap, out)
+                            : write_quick_roots(layout, block, MAP_DIRECT, bitmap, out);
+        if (SPKI_LIKELY(end)) {
+            *cursor = SPKI_LOAD_BITS;
+            return (size_t)(end - out);
+        }
+    }
+    return read_any_roots(layout, site, cursor, out, capacity);
+}
+
+/* ---- Checking ---- */
+
+static const char no_such_root[] = "a map names a root that does not exist";
+static const char derived_root_late[] = "a derived root comes after a plain one";
+static const char too_many_roots[] = "a map has too many roots";
+
+static SPKI_COLD uint64_t block_end(const spki_layout *layout, const spki_map_block *block,
+                                    uint32_t site) {
+    uint32_t map_count = maps_in_block(layout, block, site);
+    if (block->form == MAP_RUNS) {
+        return runs_at(layout, block, map_count) +
+               (uint64_t)run_end(layout, block, map_count) * layout->index_width;
+    }
+    return bitmap_at(layout, block, map_count + 1);
+}
+
+uint64_t spki_maps_end(const spki_layout *layout) {
+    if (layout->map_mode == SPKI_MAPS_NONE || layout->site_count == 0) {
+        return layout->maps_at;
+    }
+    spki_map_block last = get_map_block(layout, layout->site_count - 1);
+    return block_end(layout, &last, layout->site_count - 1);
+}
+
+/* A list of roots, or a run. */
+static SPKI_COLD const char *check_root_indexes(const spki_layout *layout, const uint8_t *uses,
+                                                uint64_t at, uint32_t count) {
+    /* They are distinct. This also bounds the work when an index has no width. */
+    if (count > layout->dictionary_count) {
+        return too_many_roots;
+    }
+    unsigned may_be_derived = SPKI_USE_DERIVED;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t root = spki_column_field(&layout->span, at, i, layout->index_width);
+        if (root >= layout->dictionary_count || !(uses[root] & SPKI_USE_ROOT)) {
+            return no_such_root;
+        }
+        if (uses[root] & SPKI_USE_DERIVED & ~may_be_derived) {
+            return derived_root_late;
+        }
+        may_be_derived &= uses[root];
+    }
+    return NULL;
+}
+
+static SPKI_COLD const char *check_bitmap(const spki_layout *layout, const uint8_t *uses,
+                                          const spki_map_block *block, uint32_t map) {
+    uint64_t at = bitmap_at(layout, block, map);
+    uint32_t count = 0;
+    for (uint32_t first = 0; first < block->width; first += 32) {
+        uint32_t word = spki_field(&layout->span, at + first, SPKI_MIN(block->width - first, 32));
+        count += spki_popcount(word);
+        for (; block->form == MAP_DIRECT && word; word &= word - 1) {
+            unsigned use = uses[first + spki_lowest_bit(word)];
+            if ((use & (SPKI_USE_ROOT | SPKI_USE_DERIVED)) != SPKI_USE_ROOT) {
+                return use & SPKI_USE_DERIVED ? derived_root_late : no_such_root;
+            }
+        }
+    }
+    return count > SPK_MAX_ROOTS ? too_many_roots : NULL;
+}
+
+static SPKI_COLD const char *check_run(const spki_layout *layout, const uint8_t *uses,
+                                       const spki_map_block *block, uint32_t map,
+                                       uint32_t map_count) {
+    uint32_t first = run_end(layout, block, map - 1);
+    uint32_t end = run_end(layout, block, map);
+    if (end - first > SPK_MAX_ROOTS || end < first || end > run_end(layout, block, map_count)) {
+        return too_many_roots;
+    }
+    uint64_t at = runs_at(layout, block, map_count) + (uint64_t)first * layout->index_width;
+    return check_root_indexes(layout, uses, at, end - first);
+}
+
+SPKI_COLD const char *spki_check_maps(const spki_layout *layout, const uint8_t *uses) {
+    uint32_t site_count = layout->map_mode == SPKI_MAPS_NONE ? 0 : layout->site_count;
+    uint64_t at = layout->maps_at;
+    const char *fault = NULL;
+    for (uint32_t site = 0; site < site_count && !fault; site += SPKI_MAP_BLOCK_SITES) {
+        spki_map_block block = get_map_block(layout, site);
+        uint64_t end = block_end(layout, &block, site);
+        if (block.at != at || end > (uint64_t)layout->size * 8 || block.form > MAP_RUNS ||
+            block.width > layout->dictionary_count) {
+            return "a block of maps is out of place, or of no known form";
+        }
+        at = end;
+        if (block.form == MAP_LISTED) {
+            fault = check_root_indexes(layout, uses, block.at, block.width);
+        }
+        uint32_t map_count = maps_in_block(layout, &block, site);
+        for (uint32_t map = 1; map <= map_count && !fault; map++) {
+            fault = block.form == MAP_RUNS ? check_run(layout, uses, &block, map, map_count)
+                                           : check_bitmap(layout, uses, &block, map);
+        }
+    }
+    return fault;
 }

@@ -1,12 +1,25 @@
-#include "format/pcs.h"
+/* The sorted pcs. Each keeps its low `pc_width` bits; the high bits name a bucket, and a directory
+ * gives the first pc of each bucket but the first.
+ *
+ * The low bits end the blob. There they lie on byte boundaries at no cost when they are 8 wide, and
+ * they keep the other sections off the last word, which is slower to load.
+ *
+ * Here a pc's rank counts only the sites that have one. */
+#include "format/sections.h"
 
-enum { WIDEST_PC_CODE = 15, MOST_BUCKETS_A_PC = 4 };
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum { MOST_BUCKETS_A_PC = 4 };
+
+/* ---- Writing ---- */
 
 static unsigned smallest_pc_width(uint64_t count, uint64_t last_pc) {
     unsigned best = 32;
     uint64_t best_bits = UINT64_MAX;
-    for (unsigned code = WIDEST_PC_CODE; code > 0; code--) {
-        unsigned width = spki_coded_width(code);
+    for (unsigned code = SPKI_WIDTH_CODE_COUNT - 1; code > 0; code--) {
+        unsigned width = spki_coded_widths[code];
         uint64_t bits = count * width + (last_pc >> width) * spki_index_width(count);
         if (last_pc >> width >= count || bits > best_bits) {
             break;
@@ -61,7 +74,156 @@ void spki_put_pcs(spki_bit_writer *writer, const spki_draft *draft, const spki_l
     *writer = out;
 }
 
-const char *spki_check_pcs(const spki_layout *layout) {
+/* ---- Reading ---- */
+
+typedef struct pc_bucket {
+    uint32_t first, end; /* ranks */
+} pc_bucket;
+
+SPKI_INLINE pc_bucket inline_bucket(const spki_layout *layout, uint64_t bucket) {
+    size_t width = layout->site_width;
+    /* For bucket 0 this starts in the header, which is longer than any entry. */
+    uint64_t pair = spki_load(&layout->span, layout->buckets_at + bucket * width - width);
+    uint32_t first = (uint32_t)(pair & spki_mask(width) & spki_all_if(bucket != 0));
+    uint32_t end = (uint32_t)(pair >> width & spki_mask(width));
+    end ^=
+        (end ^ spki_pc_count(layout)) & (uint32_t)spki_all_if(bucket + 1 == layout->bucket_count);
+    return (pc_bucket){first, end};
+}
+
+static SPKI_NOINLINE pc_bucket get_bucket(const spki_layout *layout, uint64_t bucket) {
+    return inline_bucket(layout, bucket);
+}
+
+static SPKI_NOINLINE uint32_t get_low_pc(const spki_layout *layout, uint32_t rank) {
+    return spki_column_field(&layout->span, layout->pcs_at, rank, layout->pc_width);
+}
+
+/* To compare a word of pcs at once: it holds `count` lanes of one width. */
+typedef struct pc_lanes {
+    uint64_t lowest_bits; /* of every lane */
+    uint32_t count;
+    uint32_t reciprocal; /* 2^16 over the width, rounded up, to divide by it */
+} pc_lanes;
+
+#define LANES_OF(W)                                                                                \
+    [W] = {SPKI_MASK(SPKI_LOAD_BITS / (W) * (W)) / SPKI_MASK(W), SPKI_LOAD_BITS / (W),             \
+           65536 / (W) + 1}
+
+static const pc_lanes lanes_by_width[33] = {LANES_OF(1),  LANES_OF(2),  LANES_OF(3),  LANES_OF(4),
+                                            LANES_OF(5),  LANES_OF(6),  LANES_OF(7),  LANES_OF(8),
+                                            LANES_OF(9),  LANES_OF(10), LANES_OF(11), LANES_OF(12),
+                                            LANES_OF(16), LANES_OF(20), LANES_OF(32)};
+
+/* The first rank in the bucket whose low bits are at least `low`, or the bucket's end. */
+static SPKI_NOINLINE uint32_t bisect_bucket(const spki_layout *layout, pc_bucket bucket,
+                                            uint32_t low) {
+    uint32_t first = bucket.first;
+    for (uint32_t count = bucket.end - bucket.first; count > 0; count /= 2) {
+        uint32_t is_below = get_low_pc(layout, first + count / 2) < low;
+        first += (count - count / 2) & (0 - is_below);
+    }
+    return first;
+}
+
+static SPKI_NOINLINE uint32_t find_in_crowded_bucket(const spki_layout *layout, pc_bucket bucket,
+                                                     uint32_t low) {
+    if (bucket.first >= bucket.end) {
+        return SPK_NO_SITE;
+    }
+    uint32_t rank = bisect_bucket(layout, bucket, low);
+    return rank < bucket.end && get_low_pc(layout, rank) == low ? layout->no_pc_count + rank
+                                                                : SPK_NO_SITE;
+}
+
+static SPKI_NOINLINE uint32_t find_by_words(const spki_layout *layout, uint32_t pc) {
+    size_t width = layout->pc_width;
+    uint64_t high = (uint64_t)pc >> width;
+    uint64_t low = pc & spki_mask(width);
+    if (SPKI_UNLIKELY(high >= layout->bucket_count)) {
+        return SPK_NO_SITE;
+    }
+    pc_bucket bucket = get_bucket(layout, high);
+    const pc_lanes *lanes = &lanes_by_width[width];
+    uint64_t differences =
+        spki_load(&layout->span, layout->pcs_at + (uint64_t)bucket.first * width) ^
+        low * lanes->lowest_bits;
+    /* Subtracting 1 from each lane sets the top bit of one that was zero. A borrow can mark others
+     * too, but only above the first. */
+    uint64_t matches =
+        (differences - lanes->lowest_bits) & ~differences & lanes->lowest_bits << width >> 1;
+    if (SPKI_UNLIKELY(matches == 0)) {
+        bucket.first += lanes->count;
+        return find_in_crowded_bucket(layout, bucket, (uint32_t)low);
+    }
+    uint32_t rank = bucket.first + (spki_lowest_bit(matches) * lanes->reciprocal >> 16);
+    return SPKI_LIKELY(rank < bucket.end) ? layout->no_pc_count + rank : SPK_NO_SITE;
+}
+
+uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
+    const spki_layout *layout = spki_layout_of(unit);
+#ifdef __SSE2__
+    /* Compares the 16 bytes that end with the bucket. It is the one read that bypasses spki_load.
+     */
+    if (SPKI_LIKELY(layout->pc_width == 8 && pc / 256 < layout->bucket_count)) {
+        pc_bucket bucket = inline_bucket(layout, pc / 256);
+        uint32_t count = bucket.end - bucket.first;
+        size_t start = (size_t)(layout->pcs_at / 8) + bucket.end - 16;
+        if (SPKI_LIKELY(count <= 16 && start < layout->size && start + 16 <= layout->size)) {
+            __m128i lows = _mm_loadu_si128((const __m128i *)(layout->span.bytes + start));
+            __m128i equal = _mm_cmpeq_epi8(lows, _mm_set1_epi8((char)pc));
+            unsigned matches = (unsigned)_mm_movemask_epi8(equal) >> (16 - count);
+            return SPKI_LIKELY(matches)
+                       ? layout->no_pc_count + bucket.first + spki_lowest_bit(matches)
+                       : SPK_NO_SITE;
+        }
+    }
+#endif
+    return find_by_words(layout, pc);
+}
+
+/* How many sites have a pc below `pc`, which may be 2^32. */
+static SPKI_NOINLINE uint32_t count_pcs_below(const spki_layout *layout, uint64_t pc) {
+    uint64_t high = pc >> layout->pc_width;
+    if (high >= layout->bucket_count) {
+        return spki_pc_count(layout);
+    }
+    return bisect_bucket(layout, get_bucket(layout, high),
+                         (uint32_t)(pc & spki_mask(layout->pc_width)));
+}
+
+uint32_t spk_find_site_at_or_after(const spk_unit *unit, uint32_t pc) {
+    const spki_layout *layout = spki_layout_of(unit);
+    uint32_t rank = count_pcs_below(layout, pc);
+    return rank < spki_pc_count(layout) ? layout->no_pc_count + rank : SPK_NO_SITE;
+}
+
+uint32_t spk_find_site_at_or_before(const spk_unit *unit, uint32_t pc) {
+    const spki_layout *layout = spki_layout_of(unit);
+    uint32_t count = count_pcs_below(layout, (uint64_t)pc + 1);
+    if (count == 0) {
+        return SPK_NO_SITE;
+    }
+    /* That is the last site at its pc, and the first is wanted. */
+    return spk_find_site(unit, (uint32_t)spk_site_pc(unit, layout->no_pc_count + count - 1));
+}
+
+int64_t spk_site_pc(const spk_unit *unit, uint32_t site) {
+    const spki_layout *layout = spki_layout_of(unit);
+    if (site < layout->no_pc_count || site >= layout->site_count) {
+        return SPK_NO_PC;
+    }
+    uint32_t rank = site - layout->no_pc_count;
+    uint64_t high = 0;
+    for (uint32_t count = layout->bucket_count; count > 1; count -= count / 2) {
+        high += count / 2 & spki_all_if(get_bucket(layout, high + count / 2).first <= rank);
+    }
+    return (int64_t)(high << layout->pc_width | get_low_pc(layout, rank));
+}
+
+/* ---- Checking ---- */
+
+SPKI_COLD const char *spki_check_pcs(const spki_layout *layout) {
     uint32_t count = spki_pc_count(layout);
     uint64_t buckets = layout->bucket_count;
     if (buckets > (uint64_t)count * MOST_BUCKETS_A_PC ||
@@ -70,12 +232,12 @@ const char *spki_check_pcs(const spki_layout *layout) {
         return "the buckets do not fit the pcs";
     }
     for (uint32_t i = 0; i < buckets; i++) {
-        spki_bucket bucket = spki_get_bucket(layout, i);
+        pc_bucket bucket = get_bucket(layout, i);
         if (bucket.first > bucket.end || bucket.end > count) {
             return "the buckets of pcs are out of order";
         }
         for (uint32_t rank = bucket.first + 1; rank < bucket.end; rank++) {
-            if (spki_get_low_pc(layout, rank - 1) > spki_get_low_pc(layout, rank)) {
+            if (get_low_pc(layout, rank - 1) > get_low_pc(layout, rank)) {
                 return "the pcs are out of order";
             }
         }

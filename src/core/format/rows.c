@@ -1,4 +1,12 @@
+/* The two tables of fixed-width rows, sites and calls, and the list of site flags. A site's frames
+ * are a walk from its row through the calls. */
 #include "format/rows.h"
+
+#include "format/columns.h"
+#include "format/lists.h"
+#include "format/sections.h"
+
+/* ---- Writing ---- */
 
 void spki_plan_rows(const spki_draft *draft, spki_layout *layout) {
     /* The OR of some numbers is as wide as the largest. */
@@ -44,76 +52,207 @@ void spki_plan_rows(const spki_draft *draft, spki_layout *layout) {
                                                        : SPKI_MAPS_SOME;
 }
 
-/* A narrow row is gathered in a word and stored once. */
+/* Fields are gathered in a word, which is stored when the next would not fit. */
 typedef struct row_writer {
-    spki_row_size size;
     spki_bit_writer *out;
     uint64_t word;
-    unsigned width;
+    unsigned used;
 } row_writer;
 
-SPKI_INLINE void put_column(row_writer *row, uint32_t field, unsigned width) {
-    if (row->size == SPKI_NARROW_ROWS) {
-        row->word |= (uint64_t)field << row->width;
-        row->width += width;
-    } else {
-        spki_put(row->out, field, width);
+SPKI_INLINE void put_field(row_writer *writer, uint32_t field, unsigned width) {
+    SPKI_ASSERT((uint64_t)field >> width == 0);
+    if (SPKI_UNLIKELY(writer->used + width > SPKI_PUT_BITS)) {
+        spki_put_wide(writer->out, writer->word, writer->used);
+        writer->word = writer->used = 0;
     }
+    writer->word |= (uint64_t)field << writer->used;
+    writer->used += width;
 }
 
-SPKI_INLINE void end_row(row_writer *row) {
-    spki_put(row->out, row->word, row->width);
-}
-
-SPKI_INLINE void put_rows(spki_bit_writer *writer, const spki_draft *draft,
-                          const spki_layout *layout, spki_row_size size) {
-    /* Copies, since a store of bytes could alias the originals and force a reload of each. */
-    const spki_layout widths = *layout;
-    const spki_draft_site *sites = draft->sites.items;
-    const spki_draft_call *calls = draft->calls.items;
-    spki_bit_writer out = *writer;
-    unsigned map_bit = widths.map_mode == SPKI_MAPS_SOME;
-    for (size_t i = 0; i < widths.site_count; i++) {
-        const spki_draft_site *site = &sites[i];
-        row_writer row = {size, &out, 0, 0};
-        put_column(&row, SPKI_MIN(site->call, widths.call_count), widths.call_width);
-        put_column(&row, site->position, widths.position_width);
-        put_column(&row, site->flags, widths.flags_index_width);
-        put_column(&row, site->has_map & map_bit, map_bit);
-        end_row(&row);
-    }
-    for (size_t i = 0; i < widths.call_count; i++) {
-        const spki_draft_call *call = &calls[i];
-        row_writer row = {size, &out, 0, 0};
-        put_column(&row, call->caller + 1, widths.call_width);
-        put_column(&row, call->method, widths.method_width);
-        put_column(&row, call->caller_position, widths.position_width);
-        put_column(&row, call->caller_group, widths.offset_width);
-        put_column(&row, call->local_count, widths.local_count_width);
-        put_column(&row, call->flags, widths.frame_flags_width);
-        end_row(&row);
-    }
-    for (size_t i = 0; i < widths.flags_count; i++) {
-        spki_put(&out, draft->flags.items[i], widths.flags_width);
-    }
-    *writer = out;
-}
+#define PUT_COLUMN(field, width) put_field(&fields, row.field, layout->width);
 
 void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout) {
-    if (layout->has_narrow_rows) {
-        put_rows(writer, draft, layout, SPKI_NARROW_ROWS);
-    } else {
-        put_rows(writer, draft, layout, SPKI_ANY_ROWS);
+    row_writer fields = {writer, 0, 0};
+    for (size_t i = 0; i < layout->site_count; i++) {
+        const spki_draft_site *site = &draft->sites.items[i];
+        spki_site_row row = {SPKI_MIN(site->call, layout->call_count), site->position, site->flags,
+                             site->has_map & layout->has_map_width};
+        SPKI_SITE_COLUMNS(PUT_COLUMN)
     }
+    for (size_t i = 0; i < layout->call_count; i++) {
+        spki_draft_call row = draft->calls.items[i];
+        row.caller++; /* which makes SPKI_NO_CALL 0 */
+        SPKI_CALL_COLUMNS(PUT_COLUMN)
+    }
+    for (size_t i = 0; i < layout->flags_count; i++) {
+        put_field(&fields, draft->flags.items[i], layout->flags_width);
+    }
+    spki_put_wide(writer, fields.word, fields.used);
 }
 
-const char *spki_check_rows(const spki_layout *layout, uint16_t *depths) {
+/* ---- Reading a row ---- */
+
+SPKI_INLINE uint64_t call_row_at(const spki_layout *layout, uint64_t call) {
+    return layout->calls_at + call * layout->call_row_width;
+}
+
+#define GET_COLUMN(field, width) row.field = spki_get(&fields, layout->width);
+#define SHIFT_OUT_COLUMN(field, width) row.field = spki_shift_out(&word, layout->width);
+
+SPKI_NOINLINE spki_site_row spki_get_site_row(const spki_layout *layout, uint32_t site) {
+    spki_bit_reader fields = spki_reader_at(&layout->span, spki_site_row_at(layout, site));
+    spki_site_row row;
+    SPKI_SITE_COLUMNS(GET_COLUMN)
+    return row;
+}
+
+SPKI_NOINLINE spki_call_row spki_get_call_row(const spki_layout *layout, uint32_t call) {
+    spki_bit_reader fields = spki_reader_at(&layout->span, call_row_at(layout, call));
+    spki_call_row row;
+    SPKI_CALL_COLUMNS(GET_COLUMN)
+    return row;
+}
+
+/* Nearly always a row fits in one load. The hot reads are compiled once for each case. */
+typedef enum row_size { NARROW_ROWS, ANY_ROWS } row_size;
+
+SPKI_INLINE spki_site_row site_row(const spki_layout *layout, uint32_t site, row_size size) {
+    if (size == ANY_ROWS) {
+        return spki_get_site_row(layout, site);
+    }
+    uint64_t word = spki_load(&layout->span, spki_site_row_at(layout, site));
+    spki_site_row row;
+    SPKI_SITE_COLUMNS(SHIFT_OUT_COLUMN)
+    return row;
+}
+
+SPKI_INLINE spki_call_row call_row(const spki_layout *layout, uint32_t call, row_size size) {
+    if (size == ANY_ROWS) {
+        return spki_get_call_row(layout, call);
+    }
+    uint64_t word = spki_load(&layout->span, call_row_at(layout, call));
+    spki_call_row row;
+    SPKI_CALL_COLUMNS(SHIFT_OUT_COLUMN)
+    return row;
+}
+
+uint32_t spk_site_flags(const spk_unit *unit, uint32_t site) {
+    const spki_layout *layout = spki_layout_of(unit);
+    uint32_t index = site < layout->site_count && layout->flags_count
+                         ? spki_get_site_row(layout, site).flags_index
+                         : 0;
+    return index
+               ? spki_column_field(&layout->span, layout->flags_at, index - 1, layout->flags_width)
+               : 0;
+}
+
+/* ---- The chain and the frames. Their loops are alike so that each pays only for itself. ---- */
+
+SPKI_INLINE int32_t host_position(uint32_t stored) {
+    return (int32_t)(stored - 1);
+}
+
+/* For what the caller has no room for. In bytes that nobody verified, a chain may be a ring. */
+static SPKI_NOINLINE size_t count_frames(const spki_layout *layout, uint32_t call, size_t count) {
+    for (; call != SPKI_NO_CALL && count < SPK_MAX_FRAMES; count++) {
+        call = spki_field(&layout->span, call_row_at(layout, call), layout->call_width) - 1;
+    }
+    return count;
+}
+
+SPKI_INLINE size_t walk_chain(const spki_layout *layout, uint32_t site, spk_call *restrict out,
+                              size_t capacity, row_size size) {
+    spki_site_row row = site_row(layout, site, size);
+    if (SPKI_UNLIKELY(row.call >= layout->call_count)) {
+        return 0;
+    }
+    uint32_t next = row.call;
+    uint32_t position = row.position;
+    size_t count = 0;
+    do {
+        if (SPKI_UNLIKELY(count == capacity)) {
+            return count_frames(layout, next, count);
+        }
+        spki_call_row call = call_row(layout, next, size);
+        out[count++] = (spk_call){call.method, host_position(position)};
+        next = call.caller - 1;
+        position = call.caller_position;
+    } while (next != SPKI_NO_CALL);
+    return count;
+}
+
+static SPKI_NOINLINE size_t walk_wide_chain(const spki_layout *layout, uint32_t site, spk_call *out,
+                                            size_t capacity) {
+    return walk_chain(layout, site, out, capacity, ANY_ROWS);
+}
+
+size_t spk_read_chain(const spk_unit *unit, uint32_t site, spk_call *out, size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    if (SPKI_UNLIKELY(site >= layout->site_count)) {
+        return 0;
+    }
+    return SPKI_LIKELY(layout->has_narrow_rows)
+               ? walk_chain(layout, site, out, capacity, NARROW_ROWS)
+               : walk_wide_chain(layout, site, out, capacity);
+}
+
+SPKI_INLINE size_t walk_frames(const spki_layout *layout, uint32_t site, spk_frame *restrict out,
+                               size_t capacity, row_size size) {
+    spki_site_row row = site_row(layout, site, size);
+    if (SPKI_UNLIKELY(row.call >= layout->call_count)) {
+        return 0;
+    }
+    uint32_t next = row.call;
+    uint32_t position = row.position;
+    uint32_t group = size == NARROW_ROWS
+                         ? spki_inline_column_offset(layout, &layout->frame_groups, site)
+                         : spki_column_offset(layout, &layout->frame_groups, site);
+    size_t count = 0;
+    do {
+        if (SPKI_UNLIKELY(count == capacity)) {
+            return count_frames(layout, next, count);
+        }
+        spki_call_row call = call_row(layout, next, size);
+        spk_frame *frame = &out[count++];
+        frame->method = call.method;
+        frame->position = host_position(position);
+        frame->flags = call.flags;
+        frame->local_count = call.local_count;
+        frame->monitors = (spk_list){0};
+        if (!spki_get_usual_list(layout, group, call.local_count, &frame->values)) {
+            spki_get_frame_lists(layout, group, frame);
+        }
+        next = call.caller - 1;
+        position = call.caller_position;
+        group = call.caller_group;
+    } while (next != SPKI_NO_CALL);
+    return count;
+}
+
+static SPKI_NOINLINE size_t walk_wide_frames(const spki_layout *layout, uint32_t site,
+                                             spk_frame *out, size_t capacity) {
+    return walk_frames(layout, site, out, capacity, ANY_ROWS);
+}
+
+size_t spk_read_frames(const spk_unit *unit, uint32_t site, spk_frame *out, size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    if (SPKI_UNLIKELY(site >= layout->site_count)) {
+        return 0;
+    }
+    return SPKI_LIKELY(layout->has_narrow_rows)
+               ? walk_frames(layout, site, out, capacity, NARROW_ROWS)
+               : walk_wide_frames(layout, site, out, capacity);
+}
+
+/* ---- Checking ---- */
+
+SPKI_COLD const char *spki_check_rows(const spki_layout *layout, uint16_t *depths) {
     for (uint32_t i = 0; i < layout->call_count; i++) {
-        spki_draft_call call = spki_get_call(layout, i, SPKI_ANY_ROWS);
-        if (call.caller != SPKI_NO_CALL && call.caller >= i) {
+        spki_call_row call = spki_get_call_row(layout, i);
+        if (call.caller > i) {
             return "a call comes before its caller";
         }
-        depths[i] = (uint16_t)(call.caller == SPKI_NO_CALL ? 1 : depths[call.caller] + 1);
+        depths[i] = (uint16_t)(call.caller ? depths[call.caller - 1] + 1 : 1);
         if (depths[i] > SPK_MAX_FRAMES) {
             return "a site has too many frames";
         }
@@ -123,7 +262,7 @@ const char *spki_check_rows(const spki_layout *layout, uint16_t *depths) {
     }
     /* Rows of no width are all alike, and a small blob can claim millions of them. */
     for (uint32_t i = 0; layout->site_row_width != 0 && i < layout->site_count; i++) {
-        spki_site_row row = spki_get_site_row(layout, i, SPKI_ANY_ROWS);
+        spki_site_row row = spki_get_site_row(layout, i);
         if (row.call > layout->call_count) {
             return "a site names a call that does not exist";
         }

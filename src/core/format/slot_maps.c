@@ -1,6 +1,7 @@
-#include "format/slot_maps.h"
-
-#include "format/dictionary.h"
+/* The whole body of a unit that has only pcs and maps of stack slots of one type, as a WebAssembly
+ * engine has by the hundred thousand: a description of the slots, then a bitmap for each site. Such
+ * a unit needs no dictionary, and its header is short. */
+#include "format/sections.h"
 
 enum { SLOT_SHIFT_BITS = 2, WIDEST_SLOT_SHIFT = 3, SLOT_ORDER = 3, MOST_SLOTS = 1024 };
 
@@ -40,11 +41,11 @@ uint64_t spki_plan_slot_maps(const spki_draft *draft, const spki_layout *layout,
 }
 
 void spki_put_slot_maps(spki_bit_writer *writer, const spki_draft *draft, const spki_slots *slots) {
-    spki_put(writer, slots->type != SPK_REF, 1);
+    spki_put_wide(writer, slots->type != SPK_REF, 1);
     if (slots->type != SPK_REF) {
-        spki_put(writer, slots->type, 8);
+        spki_put_wide(writer, slots->type, 8);
     }
-    spki_put(writer, slots->shift, SLOT_SHIFT_BITS);
+    spki_put_wide(writer, slots->shift, SLOT_SHIFT_BITS);
     spki_put_scaled(writer, spki_zigzag((uint64_t)slots->first), SLOT_ORDER);
     spki_put_scaled(writer, slots->width, SLOT_ORDER);
     uint32_t lowest = (uint32_t)slots->first << slots->shift;
@@ -57,12 +58,13 @@ void spki_put_slot_maps(spki_bit_writer *writer, const spki_draft *draft, const 
             bitmap[slot / 32] |= 1U << slot % 32;
         }
         for (uint32_t done = 0; done < slots->width; done += 32) {
-            spki_put(writer, bitmap[done / 32], SPKI_MIN(slots->width - done, 32));
+            spki_put_wide(writer, bitmap[done / 32], SPKI_MIN(slots->width - done, 32));
         }
     }
 }
 
-spki_slots spki_get_slots(spki_bit_reader *reader) {
+/* Leaves `reader` at the first site's bitmap. */
+static spki_slots get_slots(spki_bit_reader *reader) {
     spki_slots slots;
     slots.type = (uint8_t)(spki_get(reader, 1) ? spki_get(reader, 8) : SPK_REF);
     slots.shift = spki_get(reader, SLOT_SHIFT_BITS);
@@ -71,15 +73,29 @@ spki_slots spki_get_slots(spki_bit_reader *reader) {
     return slots;
 }
 
+size_t spki_read_slot_roots(const spki_layout *layout, uint32_t site, uint64_t *cursor,
+                            spk_root *out, size_t capacity) {
+    spki_bit_reader reader = spki_reader_at(&layout->span, layout->maps_at);
+    spki_slots slots = get_slots(&reader);
+    uint32_t width = SPKI_MIN(slots.width, MOST_SLOTS);
+    uint64_t at = reader.at + (uint64_t)site * width;
+    size_t count = 0;
+    while (count < capacity && spki_next_set_bit(&layout->span, at, width, cursor)) {
+        uint32_t offset = ((uint32_t)slots.first + (uint32_t)*cursor - 1) << slots.shift;
+        out[count++] = (spk_root){.place = spk_stack(slots.type, (int32_t)offset)};
+    }
+    return count;
+}
+
 uint64_t spki_slot_maps_end(const spki_layout *layout) {
     spki_bit_reader reader = spki_reader_at(&layout->span, layout->maps_at);
-    uint64_t width = spki_get_slots(&reader).width;
+    uint64_t width = get_slots(&reader).width;
     return reader.at + layout->site_count * width;
 }
 
-const char *spki_check_slot_maps(const spki_layout *layout) {
+SPKI_COLD const char *spki_check_slot_maps(const spki_layout *layout) {
     spki_bit_reader reader = spki_reader_at(&layout->span, layout->maps_at);
-    spki_slots slots = spki_get_slots(&reader);
+    spki_slots slots = get_slots(&reader);
     int64_t stride = (int64_t)1 << slots.shift;
     if (reader.overflowed || slots.width > MOST_SLOTS || slots.first * stride < INT32_MIN ||
         ((int64_t)slots.first + slots.width - 1) * stride > INT32_MAX) {

@@ -25,14 +25,22 @@ void spk_add_map(spk_recorder *recorder) {
     }
 }
 
-static SPKI_NOINLINE void add_any_root(spk_recorder *recorder, spk_value place) {
-    if (!spki_expect(recorder, SPKI_IN_SITE, "spk_add_root")) {
+/* `function` is the public one that was called. */
+static SPKI_NOINLINE void add_any_root(spk_recorder *recorder, const spk_root *root,
+                                       const char *function) {
+    if (!spki_expect(recorder, SPKI_IN_SITE, function)) {
         return;
     }
-    if (spki_is_place(place)) {
-        list_root(recorder, place);
+    bool is_plain = root->kind == SPK_ROOT_PLAIN;
+    /* The rest of a plain root is checked when it enters the dictionary. */
+    const char *fault = is_plain && spki_is_place(root->place)
+                            ? NULL
+                            : spki_check_root(root->kind, root->place, root->other);
+    if (fault) {
+        spki_latch(recorder, SPK_ERROR_MISUSE, "%s", fault);
     } else {
-        spki_latch(recorder, SPK_ERROR_MISUSE, "a root must be a place: reg, stack or mem");
+        list_root(recorder,
+                  is_plain ? root->place : spki_pair_entry(root->kind, root->place, root->other));
     }
 }
 
@@ -51,39 +59,16 @@ SPKI_INLINE bool add_recent_root(spk_recorder *recorder, spk_value place) {
 void spk_add_root(spk_recorder *recorder, spk_value place) {
     if (SPKI_UNLIKELY(!recorder || recorder->phase != SPKI_IN_SITE ||
                       !add_recent_root(recorder, place))) {
-        add_any_root(recorder, place);
-    }
-}
-
-static void add_pair(spk_recorder *recorder, spk_root_kind kind, spk_value place, spk_value other) {
-    const char *fault = spki_check_pair(kind, place, other);
-    if (fault) {
-        spki_latch(recorder, SPK_ERROR_MISUSE, "%s", fault);
-    } else {
-        list_root(recorder, spki_pair_entry(kind, place, other));
+        add_any_root(recorder, &(spk_root){.place = place}, __func__);
     }
 }
 
 void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value base) {
-    if (spki_expect(recorder, SPKI_IN_SITE, __func__)) {
-        add_pair(recorder, SPK_ROOT_DERIVED, place, base);
-    }
+    add_any_root(recorder, &(spk_root){place, base, SPK_ROOT_DERIVED, 0}, __func__);
 }
 
 void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg) {
-    if (spki_expect(recorder, SPKI_IN_SITE, __func__)) {
-        add_pair(recorder, SPK_ROOT_SAVED, place, reg);
-    }
-}
-
-static SPKI_NOINLINE void add_root_of_any_kind(spk_recorder *recorder, const spk_root *root) {
-    if (root->kind == SPK_ROOT_PLAIN) {
-        add_any_root(recorder, root->place);
-    } else if (root->kind == SPK_ROOT_DERIVED || root->kind == SPK_ROOT_SAVED) {
-        add_pair(recorder, root->kind, root->place, root->other);
-    } else {
-        spki_latch(recorder, SPK_ERROR_MISUSE, "a root is of no known kind");
-    }
+    add_any_root(recorder, &(spk_root){place, reg, SPK_ROOT_SAVED, 0}, __func__);
 }
 
 void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t count) {
@@ -94,7 +79,7 @@ void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t count) 
     for (size_t i = 0; i < count; i++) {
         if (SPKI_UNLIKELY(roots[i].kind != SPK_ROOT_PLAIN ||
                           !add_recent_root(recorder, roots[i].place))) {
-            add_root_of_any_kind(recorder, &roots[i]);
+            add_any_root(recorder, &roots[i], __func__);
         }
     }
 }

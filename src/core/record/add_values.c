@@ -1,5 +1,4 @@
 /* Lists of values, and what they belong to: frames, nodes, and the extra list. */
-#include "format/check_groups.h"
 #include "record/state.h"
 
 static SPKI_NOINLINE uint32_t intern_live_value(spk_recorder *recorder, spk_value value) {
@@ -56,7 +55,7 @@ static SPKI_NOINLINE bool make_room(spk_recorder *recorder, size_t count, const 
  * cannot be predicted, so each is stored as an entry, and a dead one is then overwritten. */
 SPKI_INLINE const spk_value *append_recent(spk_recorder *recorder, const spk_value *value,
                                            const spk_value *end) {
-    spki_list_entry *entries = recorder->list_entries.items;
+    spki_live_slot *entries = recorder->list_entries.items;
     size_t entry_count = recorder->list_entries.count;
     uint32_t index_bits = recorder->list_index_bits;
     uint32_t slot = recorder->list_count;
@@ -81,7 +80,7 @@ static SPKI_NOINLINE void append_any(spk_recorder *recorder, const spk_value *va
     for (; value != end; value = append_recent(recorder, value + 1, end)) {
         uint32_t slot = recorder->list_count++;
         if (value->kind != SPK_DEAD) {
-            spki_list_entry entry = {slot, intern_live_value(recorder, *value)};
+            spki_live_slot entry = {slot, intern_live_value(recorder, *value)};
             recorder->list_entries.items[recorder->list_entries.count++] = entry;
             recorder->list_index_bits |= entry.index;
         }
@@ -122,13 +121,13 @@ void spk_add_dead(spk_recorder *recorder, size_t count) {
 /* Returns the offset of the open list's group. */
 SPKI_INLINE uint32_t share_open_list(spk_recorder *recorder, uint32_t local_count,
                                      uint32_t monitors, uint32_t method) {
-    spki_draft_list list = {.entries = recorder->list_entries.items,
-                            .entry_count = (uint32_t)recorder->list_entries.count,
+    spki_draft_list list = {.live = recorder->list_entries.items,
+                            .live_count = (uint32_t)recorder->list_entries.count,
                             .index_bits = recorder->list_index_bits,
                             .count = recorder->list_count,
                             .local_count = local_count,
                             .monitors = monitors};
-    if ((list.entry_count | monitors | (list.count - local_count)) == 0) {
+    if ((list.live_count | monitors | (list.count - local_count)) == 0) {
         return 0;
     }
     return spki_share_list(&recorder->groups, &list, method);

@@ -119,7 +119,7 @@ static void pack_unit(spk_recorder *recorder) {
         return;
     }
     spk_status status =
-        spki_pack(&recorder->packer, &recorder->allocator, &recorder->draft, &recorder->error);
+        spki_pack(recorder->packer, &recorder->draft, &recorder->blob, &recorder->error);
     recorder->phase = status == SPK_OK ? SPKI_FINISHED : SPKI_FAILED;
 }
 
@@ -132,7 +132,7 @@ spk_status spk_finish(spk_recorder *recorder, size_t *blob_size) {
         pack_unit(recorder);
     }
     if (blob_size) {
-        *blob_size = is_finished(recorder) ? spk_stream_data_size(&recorder->packer.blob) : 0;
+        *blob_size = is_finished(recorder) ? recorder->blob.size : 0;
     }
     return spk_recorder_error(recorder)->status;
 }
@@ -155,9 +155,7 @@ spk_status spk_write_blob(const spk_recorder *recorder, const spk_writer *writer
     if (!is_finished(recorder) || spki_take_writer(&taken, writer, NULL) != SPK_OK) {
         return SPK_ERROR_MISUSE;
     }
-    const spk_stream *blob = &recorder->packer.blob;
-    spk_bytes whole = {spk_stream_data(blob), spk_stream_data_size(blob)};
-    return taken.write(taken.context, &whole, 1);
+    return taken.write(taken.context, &recorder->blob, 1);
 }
 
 spk_status spk_copy_blob(const spk_recorder *recorder, void *destination, size_t capacity) {

@@ -30,46 +30,19 @@ static bool finish_group(spk_stream *stream, spki_group *group) {
 
 /* ---- Patches ---- */
 
-/* The entries that turn the list at `base` into `list`. */
-static spki_draft_list make_patch(spki_groups *groups, const spki_draft_list *list, uint32_t base) {
-    spk_stream *stream = groups->stream;
-    spki_span span = spki_span_of(stream->bytes, stream->capacity);
-    spki_list_reader old;
-    spki_open_list(&old, &span, (uint64_t)(base - 1) * 8, list->local_count);
-    spki_next_entry(&old);
-    spki_draft_list patch = *list;
-    patch.base = base;
-    patch.entry_count = patch.index_bits = 0;
-    if (!SPKI_RESERVE(&stream->allocator, groups->patch, list->count)) {
-        stream->status = SPK_ERROR_MEMORY;
-        return patch;
-    }
-    spki_list_entry *entries = groups->patch.items;
-    patch.entries = entries;
-    for (uint32_t i = 0; i <= list->entry_count; i++) {
-        bool is_end = i == list->entry_count;
-        spki_list_entry wanted = is_end ? (spki_list_entry){list->count, 0} : list->entries[i];
-        for (; old.entry.slot < wanted.slot; spki_next_entry(&old)) {
-            entries[patch.entry_count++] = (spki_list_entry){old.entry.slot, 0};
-        }
-        if (!is_end && (old.entry.slot != wanted.slot || old.entry.index != wanted.index)) {
-            entries[patch.entry_count++] = (spki_list_entry){wanted.slot, wanted.index + 1};
-            patch.index_bits |= wanted.index + 1;
-        }
-        if (old.entry.slot == wanted.slot) {
-            spki_next_entry(&old);
-        }
-    }
-    return patch;
-}
-
 /* Writes the last group anew: as a patch to `base`, or whole if that is 0. */
 static void rewrite_list(spki_groups *groups, spki_group *group, const spki_draft_list *list,
                          uint32_t base) {
-    spki_draft_list written = base ? make_patch(groups, list, base) : *list;
-    spki_roll_back(groups->stream, group->start);
-    spki_write_list(groups->stream, &written);
-    finish_group(groups->stream, group);
+    spk_stream *stream = groups->stream;
+    spki_roll_back(stream, group->start);
+    if (!base) {
+        spki_write_list(stream, list);
+    } else if (SPKI_RESERVE(&stream->allocator, groups->patch, list->count)) {
+        spki_write_patch(stream, list, base, groups->patch.items);
+    } else {
+        stream->status = SPK_ERROR_MEMORY;
+    }
+    finish_group(stream, group);
     group->base = base;
 }
 

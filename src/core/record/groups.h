@@ -4,7 +4,7 @@
 #ifndef SPKI_RECORD_GROUPS_H
 #define SPKI_RECORD_GROUPS_H
 
-#include "format/lists.h"
+#include "format/format.h"
 #include "record/index.h"
 
 enum {
@@ -14,7 +14,7 @@ enum {
 
 typedef struct spki_group {
     uint32_t start, size; /* in bytes */
-    uint32_t shape;       /* see check_groups.h */
+    uint32_t shape;       /* see format.h */
     uint32_t base;        /* the offset of the list that it patches, or 0 */
     uint32_t method;      /* of the frame that first used it, which guides the choice of a base */
 } spki_group;
@@ -24,7 +24,7 @@ typedef struct spki_groups {
     uint64_t seed;
     SPKI_ARRAY(spki_group) known;
     spki_index index;
-    SPKI_ARRAY(spki_list_entry) patch;
+    SPKI_ARRAY(spki_live_slot) patch;
 } spki_groups;
 
 /* Keeps the first `count` groups. */

@@ -8,15 +8,12 @@ void spki_latch(spk_recorder *recorder, spk_status status, const char *format, .
     if (!recorder || recorder->phase == SPKI_FAILED) {
         return;
     }
-    spk_error cause;
     va_list arguments;
     va_start(arguments, format);
-    spki_vfail_at(&cause, status, 0, format, arguments);
+    spki_vfail_at(&recorder->error, status, 0, format, arguments);
     va_end(arguments);
-    recorder->error = cause;
     if (recorder->phase == SPKI_IN_SITE) {
-        spki_fail(&recorder->error, status, "site %lu: %s",
-                  (unsigned long)recorder->before_site.sites, cause.message);
+        spki_place_error(&recorder->error, "site", recorder->before_site.sites);
     }
     recorder->phase = SPKI_FAILED;
     spki_forget_list(recorder);
@@ -104,8 +101,9 @@ spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
     recorder->seed = recorder->groups.seed = spki_hash_word(1, (uintptr_t)recorder);
     recorder->groups.stream = &recorder->draft.groups;
     spki_stream_init(&recorder->draft.groups, &chosen);
-    spki_packer_init(&recorder->packer, &chosen);
-    if (!spki_index_init(&recorder->dictionary_index, &chosen, SPKI_NO_WINDOW) ||
+    recorder->packer = spki_packer_create(&chosen);
+    if (!recorder->packer ||
+        !spki_index_init(&recorder->dictionary_index, &chosen, SPKI_NO_WINDOW) ||
         !spki_index_init(&recorder->call_index, &chosen, SPKI_SHARING_WINDOW) ||
         !spki_index_init(&recorder->flags_index, &chosen, SPKI_NO_WINDOW) ||
         !spki_index_init(&recorder->groups.index, &chosen, SPKI_SHARING_WINDOW)) {
@@ -123,8 +121,7 @@ void spk_recorder_destroy(spk_recorder *recorder) {
     SPKI_RELEASE_ARRAY(&allocator, recorder->list_entries);
     SPKI_RELEASE_ARRAY(&allocator, recorder->monitors);
     SPKI_RELEASE_ARRAY(&allocator, recorder->nodes);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->node_needs);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->needed);
+    spki_graph_release(&recorder->graph, &allocator);
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.sites);
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.calls);
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.dictionary);
@@ -140,7 +137,7 @@ void spk_recorder_destroy(spk_recorder *recorder) {
     spki_index_release(&recorder->flags_index, &allocator);
     spki_index_release(&recorder->groups.index, &allocator);
     spki_stream_release(&recorder->draft.groups);
-    spki_packer_release(&recorder->packer, &allocator);
+    spki_packer_destroy(recorder->packer);
     spki_release(&allocator, recorder, 1, sizeof *recorder);
 }
 
@@ -155,6 +152,7 @@ void spk_recorder_reset(spk_recorder *recorder) {
     recorder->draft.code_size = recorder->draft.frame_size = 0;
     recorder->error.status = SPK_OK;
     recorder->error.message[0] = 0;
+    recorder->error.reserved = 0;
 }
 
 void spk_set_code_size(spk_recorder *recorder, uint32_t bytes) {
@@ -188,7 +186,26 @@ static bool expect_pc(spk_recorder *recorder, int64_t pc) {
     return is_pc(pc);
 }
 
-SPKI_INLINE spk_site_handle open_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
+static SPKI_NOINLINE bool grow_sites(spk_recorder *recorder) {
+    size_t count = recorder->draft.sites.count;
+    if (count == SPK_MAX_SITES) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites",
+                   SPK_MAX_SITES);
+    } else if (!SPKI_RESERVE(&recorder->allocator, recorder->draft.sites, count + 1)) {
+        spki_latch_memory(recorder);
+    }
+    return recorder->phase != SPKI_FAILED;
+}
+
+spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
+    if (!spki_expect(recorder, SPKI_BETWEEN_SITES, __func__) || !expect_pc(recorder, pc)) {
+        return 0;
+    }
+    size_t count = recorder->draft.sites.count;
+    if (SPKI_UNLIKELY(count == recorder->draft.sites.capacity || count == SPK_MAX_SITES) &&
+        !grow_sites(recorder)) {
+        return 0;
+    }
     spki_extent before = current_extent(recorder);
     recorder->phase = SPKI_IN_SITE;
     recorder->before_site = before;
@@ -202,33 +219,6 @@ SPKI_INLINE spk_site_handle open_site(spk_recorder *recorder, int64_t pc, uint32
     recorder->site = site;
     site->serial = ++recorder->serial;
     return spki_ticket(before.sites, site->serial);
-}
-
-static SPKI_NOINLINE spk_site_handle begin_any_site(spk_recorder *recorder, int64_t pc,
-                                                    uint32_t flags) {
-    if (!spki_expect(recorder, SPKI_BETWEEN_SITES, "spk_begin_site") || !expect_pc(recorder, pc)) {
-        return 0;
-    }
-    size_t count = recorder->draft.sites.count;
-    if (count == SPK_MAX_SITES) {
-        spki_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of %u sites",
-                   SPK_MAX_SITES);
-        return 0;
-    }
-    if (!SPKI_RESERVE(&recorder->allocator, recorder->draft.sites, count + 1)) {
-        spki_latch_memory(recorder);
-        return 0;
-    }
-    return open_site(recorder, pc, flags);
-}
-
-spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
-    if (SPKI_LIKELY(recorder && recorder->phase == SPKI_BETWEEN_SITES && is_pc(pc) &&
-                    recorder->draft.sites.count < recorder->draft.sites.capacity &&
-                    recorder->draft.sites.count < SPK_MAX_SITES)) {
-        return open_site(recorder, pc, flags);
-    }
-    return begin_any_site(recorder, pc, flags);
 }
 
 void spk_end_site(spk_recorder *recorder) {

@@ -5,8 +5,7 @@
 #ifndef SPKI_RECORD_STATE_H
 #define SPKI_RECORD_STATE_H
 
-#include "format/annex.h"
-#include "format/pack.h"
+#include "model/nodes.h"
 #include "record/groups.h"
 
 #include <scopepack/recorder.h>
@@ -30,13 +29,6 @@ typedef struct spki_saved_mark {
     uint32_t serial;
 } spki_saved_mark;
 
-/* For the search for cycles among a site's nodes. */
-typedef struct spki_node_needs {
-    uint32_t next, end; /* in `needed`: the nodes that must be built before this one */
-    uint32_t parent;
-    uint32_t state;
-} spki_node_needs;
-
 enum { SPKI_RECENT_BITS = 9 };
 
 /* A direct-mapped cache in front of the dictionary's index. It holds checked values only, and no
@@ -57,7 +49,7 @@ struct spk_recorder {
     uint32_t list_count;
     uint32_t list_room; /* what it can hold with no further check; 0 when no list is open */
     uint32_t list_index_bits;
-    SPKI_ARRAY(spki_list_entry) list_entries;
+    SPKI_ARRAY(spki_live_slot) list_entries;
 
     /* The open frame. */
     uint32_t method, position, frame_flags;
@@ -72,8 +64,7 @@ struct spk_recorder {
     uint32_t extra;
     bool has_extra;
     SPKI_ARRAY(spki_draft_node) nodes;
-    SPKI_ARRAY(spki_node_needs) node_needs;
-    SPKI_ARRAY(uint32_t) needed;
+    spki_graph graph;
 
     /* The unit. */
     spki_draft draft;
@@ -85,7 +76,8 @@ struct spk_recorder {
     /* Finishing. `numbers` is empty if the sites were recorded in order. */
     SPKI_ARRAY(uint64_t) sort_keys;
     SPKI_ARRAY(uint32_t) numbers;
-    spki_packer packer;
+    spki_packer *packer;
+    spk_bytes blob;
 
     spk_allocator allocator;
     spk_error error;
@@ -94,10 +86,10 @@ struct spk_recorder {
 
 /* Latch an error, unless one is latched already. `recorder` may be null. */
 void spki_latch(spk_recorder *recorder, spk_status status, const char *format, ...)
-    SPKI_PRINTF(3, 4);
-void spki_latch_memory(spk_recorder *recorder);
+    SPKI_PRINTF(3, 4) SPKI_COLD;
+void spki_latch_memory(spk_recorder *recorder) SPKI_COLD;
 void spki_latch_stream_error(spk_recorder *recorder); /* if the groups' stream has one */
-void spki_latch_out_of_order(spk_recorder *recorder, const char *function);
+void spki_latch_out_of_order(spk_recorder *recorder, const char *function) SPKI_COLD;
 
 /* True if `function`, which needs the recorder in `phase`, may go on. */
 SPKI_INLINE bool spki_expect(spk_recorder *recorder, spki_phase phase, const char *function) {

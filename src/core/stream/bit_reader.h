@@ -1,4 +1,4 @@
-/* The read stream's insides. But for one vector compare in read/lookup.c, spki_try_load is the only
+/* The read stream's insides. But for one vector compare in format/pcs.c, spki_try_load is the only
  * way in which the library reads a blob, so this file shows that no read leaves it. */
 #ifndef SPKI_STREAM_BIT_READER_H
 #define SPKI_STREAM_BIT_READER_H
@@ -52,8 +52,9 @@ SPKI_INLINE uint32_t spki_field(const spki_span *span, uint64_t at, size_t width
     return (uint32_t)(spki_load(span, at) & spki_mask(width));
 }
 
-/* Entry `index` of a column that starts at `at`. */
-SPKI_INLINE uint32_t spki_entry(const spki_span *span, uint64_t at, uint64_t index, size_t width) {
+/* Field `index` of a column that starts at `at`. */
+SPKI_INLINE uint32_t spki_column_field(const spki_span *span, uint64_t at, uint64_t index,
+                                       size_t width) {
     return spki_field(span, at + index * width, width);
 }
 
@@ -75,45 +76,16 @@ SPKI_INLINE spki_bit_reader spki_reader_at(const spki_span *span, uint64_t at) {
     return (spki_bit_reader){span, at, false};
 }
 
-/* Up to 32 bits. */
-SPKI_INLINE uint32_t spki_get(spki_bit_reader *reader, unsigned width) {
-    uint32_t field = spki_field(reader->span, reader->at, width);
-    reader->at += width;
-    return field;
-}
-
-/* Up to 64 bits. */
+/* Up to 32 bits, and up to 64. */
+uint32_t spki_get(spki_bit_reader *reader, unsigned width);
 uint64_t spki_get_wide(spki_bit_reader *reader, unsigned width);
 
-/* A code too long for one load. */
-uint64_t spki_get_long_number(spki_bit_reader *reader);
+/* The codes of bit_writer.h. A number above `most`, or above 32 bits, overflows. */
+uint64_t spki_get_number64(spki_bit_reader *reader, uint64_t most);
+uint32_t spki_get_scaled(spki_bit_reader *reader, unsigned order);
 
-/* The codes of bit_writer.h, for a number of at most `most`. */
-SPKI_INLINE uint64_t spki_get_number64(spki_bit_reader *reader, uint64_t most) {
-    uint64_t word = spki_load(reader->span, reader->at);
-    unsigned length = spki_lowest_bit(~word | (uint64_t)1 << 32);
-    uint64_t number = spki_mask(length) + (word >> (length + 1) & spki_mask(length));
-    if (SPKI_LIKELY(2 * length < SPKI_LOAD_BITS)) {
-        reader->at += 2 * length + 1;
-    } else {
-        spki_bit_reader copy = *reader; /* so that the caller's can stay in registers */
-        number = spki_get_long_number(&copy);
-        *reader = copy;
-    }
-    if (SPKI_UNLIKELY(number > most)) {
-        reader->overflowed = true;
-        return 0;
-    }
-    return number;
-}
-
-SPKI_INLINE uint32_t spki_get_scaled(spki_bit_reader *reader, unsigned order) {
-    uint32_t high = (uint32_t)spki_get_number64(reader, UINT32_MAX >> order);
-    return high << order | spki_get(reader, order);
-}
-
-SPKI_INLINE uint32_t spki_get_number(spki_bit_reader *reader) {
-    return (uint32_t)spki_get_number64(reader, UINT32_MAX);
+SPKI_INLINE uint32_t spki_get_number(spki_bit_reader *reader, uint32_t most) {
+    return (uint32_t)spki_get_number64(reader, most);
 }
 
 #endif

@@ -26,6 +26,9 @@ typedef struct spki_bit_writer {
     uint8_t *at;
     uint64_t pending; /* the bits of the byte at `at` */
     unsigned fill;    /* how many, 0 to 7 */
+#ifdef SCOPEPACK_CHECKED
+    const uint8_t *last; /* the last byte at which a put may start */
+#endif
 } spki_bit_writer;
 
 /* For a stream that is part of another object. */
@@ -40,16 +43,7 @@ SPKI_INLINE bool spki_stream_reserve(spk_stream *stream, uint64_t byte_count) {
 }
 
 /* Makes room for `most_bits` more. */
-SPKI_INLINE bool spki_stream_begin(spk_stream *stream, uint64_t most_bits,
-                                   spki_bit_writer *writer) {
-    if (!spki_stream_reserve(stream, (stream->bit_count + most_bits) / 8 + SPKI_STREAM_SLACK)) {
-        return false;
-    }
-    writer->at = stream->bytes + stream->bit_count / 8;
-    writer->fill = stream->bit_count % 8;
-    writer->pending = writer->fill ? *writer->at : 0;
-    return true;
-}
+bool spki_stream_begin(spk_stream *stream, uint64_t most_bits, spki_bit_writer *writer);
 
 SPKI_INLINE void spki_stream_end(spk_stream *stream, const spki_bit_writer *writer) {
     stream->bit_count = (uint64_t)(writer->at - stream->bytes) * 8 + writer->fill;
@@ -80,11 +74,13 @@ SPKI_INLINE bool spki_write_first_bits(spk_stream *stream, uint64_t bits, unsign
 
 /* `offset` is within the data. */
 SPKI_INLINE void spki_roll_back(spk_stream *stream, size_t offset) {
+    SPKI_ASSERT((uint64_t)offset * 8 <= stream->bit_count + 7);
     stream->bit_count = (uint64_t)offset * 8;
 }
 
 /* `bits` fits in `width`, which is at most SPKI_PUT_BITS. */
 SPKI_INLINE void spki_put(spki_bit_writer *writer, uint64_t bits, unsigned width) {
+    SPKI_ASSERT(width <= SPKI_PUT_BITS && bits >> width == 0 && writer->at <= writer->last);
     uint64_t word = writer->pending | bits << writer->fill;
     unsigned filled = writer->fill + width;
     spki_store_le64(writer->at, word);
@@ -93,52 +89,25 @@ SPKI_INLINE void spki_put(spki_bit_writer *writer, uint64_t bits, unsigned width
     writer->fill = filled % 8;
 }
 
-/* The low `width` bits of `bits`, up to 64. */
-static inline void spki_put_wide(spki_bit_writer *writer, uint64_t bits, unsigned width) {
-    unsigned low = SPKI_MIN(width, 32);
-    spki_put(writer, bits & spki_mask(low), low);
-    spki_put(writer, bits >> low & spki_mask(width - low), width - low);
-}
+/* The same out of line, for code that is not hot: the low `width` bits of `bits`, up to 64. */
+void spki_put_wide(spki_bit_writer *writer, uint64_t bits, unsigned width);
 
 /* A number is an Exp-Golomb code: L ones, a zero, and the number less 2^L - 1 in L bits. So 0 is
  * the bit 0, and a word of zeros reads as zeros whatever its fields are. */
+void spki_put_number(spki_bit_writer *writer, uint64_t number);
+
+/* For numbers that are seldom below 2^order: the high part as a number, then the low bits. */
+void spki_put_scaled(spki_bit_writer *writer, uint64_t number, unsigned order);
+
+/* Appends all the bits of another stream. */
+void spki_put_stream(spki_bit_writer *writer, const spk_stream *source);
+
 SPKI_INLINE unsigned spki_number_length(uint64_t number) {
     return number == UINT64_MAX ? 64 : spki_highest_bit(number + 1);
 }
 
 SPKI_INLINE unsigned spki_number_bits(uint64_t number) {
     return 2 * spki_number_length(number) + 1;
-}
-
-/* The code of a number below 2^27, as one field of spki_number_bits. */
-SPKI_INLINE uint64_t spki_number_code(uint64_t number) {
-    unsigned length = spki_number_length(number);
-    return spki_mask(length) | (number - spki_mask(length)) << (length + 1);
-}
-
-spki_bit_writer spki_put_long_number(spki_bit_writer writer, uint64_t number);
-
-SPKI_INLINE void spki_put_number(spki_bit_writer *writer, uint64_t number) {
-    unsigned length = spki_number_length(number);
-    if (SPKI_LIKELY(2 * length < SPKI_PUT_BITS)) {
-        spki_put(writer, spki_number_code(number), 2 * length + 1);
-        return;
-    }
-    *writer = spki_put_long_number(*writer, number);
-}
-
-/* For numbers that are seldom below 2^order: the high part as a number, then the low bits. */
-SPKI_INLINE void spki_put_scaled(spki_bit_writer *writer, uint64_t number, unsigned order) {
-    spki_put_number(writer, number >> order);
-    spki_put(writer, number & spki_mask(order), order);
-}
-
-/* Appends all the bits of another stream. */
-static inline void spki_put_stream(spki_bit_writer *writer, const spk_stream *source) {
-    for (uint64_t done = 0; done < source->bit_count; done += SPKI_PUT_BITS) {
-        unsigned width = (unsigned)SPKI_MIN(source->bit_count - done, SPKI_PUT_BITS);
-        spki_put(writer, spki_load_le64(source->bytes + done / 8) & spki_mask(width), width);
-    }
 }
 
 #endif

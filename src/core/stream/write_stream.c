@@ -17,14 +17,6 @@ bool spki_stream_grow(spk_stream *stream, uint64_t byte_count) {
     return stream->status == SPK_OK;
 }
 
-spki_bit_writer spki_put_long_number(spki_bit_writer writer, uint64_t number) {
-    unsigned length = spki_number_length(number);
-    spki_put_wide(&writer, UINT64_MAX, length);
-    spki_put(&writer, 0, 1);
-    spki_put_wide(&writer, number + 1, length);
-    return writer;
-}
-
 spk_stream *spk_stream_create(const spk_allocator *allocator) {
     spk_allocator chosen = spki_allocator_or_libc(allocator);
     spk_stream *stream = spki_allocate(&chosen, 1, sizeof *stream);

@@ -1,6 +1,6 @@
 #include "cli/report.h"
 #include "cli/units.h"
-#include "format/dictionary.h"
+#include "format/format.h"
 #include "units/decoder.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@
 enum { BASE_STEPS = 1 << 27, STEPS_PER_BYTE = 256 };
 
 static bool check_sites(const cli_unit *unit, uint64_t *steps_left) {
-    if (!spki_names_a_node(spki_layout_of(&unit->unit))) {
+    if (!spki_names_a_node(&unit->unit)) {
         return true;
     }
     spki_decoder decoder;

@@ -16,13 +16,6 @@ typedef struct text_reader {
 
 typedef bool record_item(spk_recorder *recorder, const spki_field *item);
 
-/* The recorder may lead with "site N: ", which the field's path already says. */
-static const char *without_site_number(const char *message) {
-    int length = 0;
-    (void)sscanf(message, "site %*[0-9]: %n", &length);
-    return message + length;
-}
-
 static bool recorder_accepted(const spk_recorder *recorder, const spki_field *field) {
     const spk_error *latched = spk_recorder_error(recorder);
     if (latched->status == SPK_OK) {
@@ -30,7 +23,7 @@ static bool recorder_accepted(const spk_recorder *recorder, const spki_field *fi
     }
     /* What would be a host's misuse of the API is the text's fault here. */
     spk_status status = latched->status == SPK_ERROR_MISUSE ? SPK_ERROR_BAD_INPUT : latched->status;
-    return spki_field_fail(field, status, "%s", without_site_number(latched->message));
+    return spki_field_fail(field, status, "%s", spki_cause(latched));
 }
 
 static bool record_list(spk_recorder *recorder, spki_field list, size_t limit, const char *what,

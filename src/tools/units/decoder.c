@@ -15,8 +15,7 @@ spk_status spki_decoder_end(spki_decoder *decoder, spk_error *error) {
     SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->live);
     SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->monitors);
     SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->roots);
-    SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->waiting);
-    SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->ready);
+    spki_graph_release(&decoder->graph, &decoder->allocator);
     if (error && decoder->error.status != SPK_OK) {
         *error = decoder->error;
     }

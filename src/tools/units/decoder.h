@@ -5,7 +5,7 @@
 #ifndef SPKI_UNITS_DECODER_H
 #define SPKI_UNITS_DECODER_H
 
-#include "base/memory.h"
+#include "model/nodes.h"
 
 #include <scopepack/reader.h>
 
@@ -18,9 +18,7 @@ typedef struct spki_decoder {
     SPKI_ARRAY(spk_live_value) live;
     SPKI_ARRAY(spk_monitor) monitors;
     SPKI_ARRAY(spk_root) roots;
-    /* For spki_check_nodes. */
-    SPKI_ARRAY(uint64_t) waiting;
-    SPKI_ARRAY(uint32_t) ready;
+    spki_graph graph; /* for spki_check_nodes */
 } spki_decoder;
 
 void spki_decoder_start(spki_decoder *decoder, const spk_unit *unit,

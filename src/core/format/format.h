@@ -1,0 +1,158 @@
+/* The door to the blob's bits. With the functions of <scopepack/reader.h>, which this folder
+ * defines, it is all that the rest of the project may use: no other header here is included from
+ * outside. docs/format.md describes the bits.
+ *
+ * The recorder hands over lists, monitors and nodes, which are written to its stream as groups, and
+ * at the end a draft of the unit, which is packed. */
+#ifndef SPKI_FORMAT_FORMAT_H
+#define SPKI_FORMAT_FORMAT_H
+
+#include "base/memory.h"
+#include "model/values.h"
+#include "stream/bit_writer.h"
+
+#include <scopepack/reader.h>
+
+/* ---- Groups. Each is named by its offset in the stream, from 1; 0 is no group. ---- */
+
+/* How a group is read. A list's shape is its local count. Only groups of one shape may be shared,
+ * so that verifying each once is enough however many rows name it. */
+enum { SPKI_SHAPE_MONITORS = SPK_MAX_VALUES + 1, SPKI_SHAPE_ANNEX };
+
+typedef struct spki_live_slot {
+    uint32_t slot;
+    uint32_t index; /* in the dictionary */
+} spki_live_slot;
+
+/* A frame's locals and stack, a node's args, or the extra list. */
+typedef struct spki_draft_list {
+    const spki_live_slot *live; /* by slot */
+    uint32_t live_count;
+    uint32_t index_bits; /* the OR of their indexes */
+    uint32_t count;
+    uint32_t local_count; /* 0 if it is no frame's */
+    uint32_t monitors;    /* an offset */
+} spki_draft_list;
+
+typedef struct spki_draft_monitor {
+    uint32_t owner, lock; /* 0 for dead, else one more than a dictionary index */
+    bool eliminated;
+} spki_draft_monitor;
+
+typedef struct spki_draft_node {
+    uint32_t op, tag;
+    uint32_t args; /* an offset */
+} spki_draft_node;
+
+/* These append to the stream, in which a failure latches. */
+void spki_write_list(spk_stream *stream, const spki_draft_list *list);
+void spki_write_monitors(spk_stream *stream, const spki_draft_monitor *monitors, size_t count);
+void spki_write_annex(spk_stream *stream, uint32_t extra, const spki_draft_node *nodes,
+                      size_t count);
+
+/* Writes the list as its differences from `base`: an earlier list of the same shape that is no
+ * patch. `scratch` has room for each slot of the list. */
+void spki_write_patch(spk_stream *stream, const spki_draft_list *list, uint32_t base,
+                      spki_live_slot *scratch);
+
+/* The usual list, which lists.c describes. It is here so that the recorder can inline it. */
+enum {
+    SPKI_OWN_COUNT_BITS = 3, /* the head: the list's own count, then its index width less one */
+    SPKI_LIST_ESCAPE = 7,    /* in place of that count */
+    SPKI_INDEX_WIDTH_BITS = 3,
+    SPKI_LIST_HEAD_BITS = SPKI_OWN_COUNT_BITS + SPKI_INDEX_WIDTH_BITS,
+    SPKI_SHORT_LIST = 32 /* slots whose bitmap fits an spk_list */
+};
+
+SPKI_INLINE unsigned spki_list_index_width(const spki_draft_list *list) {
+    return spki_highest_bit(list->index_bits | 1) + 1;
+}
+
+SPKI_INLINE bool spki_fits_usual_head(const spki_draft_list *list) {
+    return list->count - list->local_count < SPKI_LIST_ESCAPE &&
+           (list->index_bits >> (1U << SPKI_INDEX_WIDTH_BITS) | list->monitors) == 0;
+}
+
+SPKI_INLINE uint64_t spki_usual_head(const spki_draft_list *list) {
+    return (list->count - list->local_count) | (spki_list_index_width(list) - 1)
+                                                   << SPKI_OWN_COUNT_BITS;
+}
+
+/* Most lists fit one word. Returns how many bits of `*word` spki_write_list would write, or 0 if
+ * the list is not of these. */
+SPKI_INLINE unsigned spki_list_as_word(const spki_draft_list *list, uint64_t *word) {
+    unsigned width = spki_list_index_width(list);
+    uint32_t bit_count = SPKI_LIST_HEAD_BITS + list->count + list->live_count * width;
+    if (SPKI_UNLIKELY(bit_count > SPKI_PUT_BITS || list->count > SPKI_SHORT_LIST ||
+                      !spki_fits_usual_head(list))) {
+        return 0;
+    }
+    uint64_t live = 0;
+    uint64_t indexes = 0;
+    for (size_t i = list->live_count; i-- > 0;) {
+        live |= (uint64_t)1 << list->live[i].slot;
+        indexes = indexes << width | list->live[i].index;
+    }
+    *word = spki_usual_head(list) | (live | indexes << list->count) << SPKI_LIST_HEAD_BITS;
+    return bit_count;
+}
+
+/* ---- A unit, before any width is known ---- */
+
+#define SPKI_NO_CALL UINT32_MAX
+
+/* A frame, less the two things that change from site to site: its position and its values. Those
+ * are in the row of its callee or, for the innermost frame, of the site. */
+typedef struct spki_draft_call {
+    uint32_t caller; /* an earlier call, or SPKI_NO_CALL */
+    uint32_t caller_position;
+    uint32_t caller_group;
+    uint32_t method;
+    uint32_t local_count;
+    uint32_t flags;
+} spki_draft_call;
+
+typedef struct spki_draft_site {
+    uint32_t pc;
+    uint32_t flags;    /* the host's while recording; from spk_finish on, their index */
+    uint32_t call;     /* of the innermost frame, or SPKI_NO_CALL */
+    uint32_t position; /* see spki_stored_position */
+    uint32_t frame_group, annex;
+    uint32_t first_root, root_count;
+    uint32_t serial; /* the recorder's, to tell its handle from a stale one */
+    bool has_pc, has_map;
+} spki_draft_site;
+
+typedef struct spki_draft {
+    SPKI_ARRAY(spki_draft_site) sites;
+    SPKI_ARRAY(spki_draft_call) calls;
+    SPKI_ARRAY(spk_value) dictionary; /* entries, in order of first use */
+    SPKI_ARRAY(uint32_t) roots;       /* dictionary indexes, site after site, repeats allowed */
+    SPKI_ARRAY(uint32_t) flags;       /* the distinct site flags other than 0 */
+    spk_stream groups;
+    uint32_t code_size, frame_size;
+} spki_draft;
+
+/* One more than the host's, since -1 is common and no other negative is. A missing caller has 0. */
+SPKI_INLINE uint32_t spki_stored_position(int32_t position) {
+    return (uint32_t)position + 1;
+}
+
+/* ---- Packing ---- */
+
+/* The packer's working memory, kept from unit to unit. */
+typedef struct spki_packer spki_packer;
+
+spki_packer *spki_packer_create(const spk_allocator *allocator); /* null when out of memory */
+void spki_packer_destroy(spki_packer *packer);                   /* accepts null */
+
+/* The draft's sites are sorted. `*blob` is valid until the next call. */
+spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *blob,
+                     spk_error *error);
+
+/* ---- Reading, beyond <scopepack/reader.h> ---- */
+
+/* Whether any value of the unit is an SPK_NODE. If none is, no site has a fault in its nodes. */
+bool spki_names_a_node(const spk_unit *unit);
+
+#endif

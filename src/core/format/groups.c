@@ -1,0 +1,75 @@
+/* The group stream as a whole: every group that a row reaches is checked once.
+ *
+ * Each loop over a group stops at its first fault, and a fault ends all checking. So the work is
+ * the stream's size, and that of one group at most. */
+#include "format/columns.h"
+#include "format/rows.h"
+#include "format/sections.h"
+
+SPKI_COLD void spki_refuse_group(spki_group_checker *checker, const char *fault) {
+    checker->fault = checker->fault ? checker->fault : fault;
+}
+
+SPKI_COLD bool spki_enter_group(spki_group_checker *checker, uint32_t offset, uint32_t shape) {
+    if (offset > checker->layout->stream_size) {
+        spki_refuse_group(checker, "a group's offset is outside the stream");
+    }
+    if (offset == 0 || checker->fault) {
+        return false;
+    }
+    uint32_t seen = checker->shapes[offset - 1];
+    checker->shapes[offset - 1] = shape + 1;
+    if (seen != 0 && seen != shape + 1) {
+        spki_refuse_group(checker, "a group is read in two ways");
+    }
+    return seen == 0;
+}
+
+SPKI_COLD void spki_leave_group(spki_group_checker *checker, uint32_t offset,
+                                const spki_bit_reader *end) {
+    const spki_layout *layout = checker->layout;
+    uint64_t bits = end->at - spki_group_at(layout, offset);
+    if (end->overflowed) {
+        spki_refuse_group(checker, "a group has a number that is too large");
+    } else if (end->at > layout->dictionary_at || bits > checker->bits_left) {
+        spki_refuse_group(checker, "a group runs past the stream's end, or over another");
+    }
+    checker->bits_left -= bits;
+}
+
+SPKI_COLD void spki_check_named_value(spki_group_checker *checker, uint64_t named) {
+    if (named > checker->layout->dictionary_count ||
+        (named && !(checker->uses[named - 1] & SPKI_USE_VALUE))) {
+        spki_refuse_group(checker, "a group names a value that does not exist");
+    }
+}
+
+SPKI_COLD bool spki_may_read_on(const spki_group_checker *checker, const spki_bit_reader *reader) {
+    return !checker->fault && reader->at <= (uint64_t)checker->layout->size * 8;
+}
+
+static SPKI_COLD void check_frame_group(spki_group_checker *checker, uint32_t offset,
+                                        uint32_t call) {
+    if (offset && call >= checker->layout->call_count) {
+        spki_refuse_group(checker, "a group belongs to no frame");
+    } else if (offset) {
+        spki_check_list(checker, offset, spki_get_call_row(checker->layout, call).local_count);
+    }
+}
+
+SPKI_COLD const char *spki_check_groups(const spki_layout *layout, const uint8_t *uses,
+                                        uint32_t *shapes) {
+    spki_group_checker checker = {layout, uses, shapes, (uint64_t)layout->stream_size * 8, NULL};
+    for (uint32_t i = 0; i < layout->call_count; i++) {
+        spki_call_row call = spki_get_call_row(layout, i);
+        check_frame_group(&checker, call.caller_group, call.caller - 1);
+    }
+    /* Without these columns, a site need not take a single bit of the blob. */
+    bool has_columns = layout->frame_groups.count || layout->annexes.count;
+    for (uint32_t i = 0; has_columns && i < layout->site_count; i++) {
+        check_frame_group(&checker, spki_column_offset(layout, &layout->frame_groups, i),
+                          spki_get_site_row(layout, i).call);
+        spki_check_annex(&checker, spki_column_offset(layout, &layout->annexes, i));
+    }
+    return checker.fault;
+}

@@ -1,0 +1,157 @@
+/* What each section's file offers to blob.c, which packs and verifies a whole blob.
+ *
+ * spki_plan_X settles the section's counts and widths in the layout; spki_put_X writes it into room
+ * that has been made; spki_check_X returns what is wrong with it, or null. */
+#ifndef SPKI_FORMAT_SECTIONS_H
+#define SPKI_FORMAT_SECTIONS_H
+
+#include "format/layout.h"
+
+/* ---- header.c ---- */
+
+enum { SPKI_MOST_HEADER_BITS = 576, SPKI_WIDTH_CODE_COUNT = 16 };
+
+/* The header gives a width in four bits, so few widths above 12 exist. */
+SPKI_INTERNAL const uint8_t spki_coded_widths[SPKI_WIDTH_CODE_COUNT];
+
+SPKI_INLINE unsigned spki_width_code(unsigned width) {
+    return width <= 12 ? width : 13U + (width > 16) + (width > 20);
+}
+
+/* The narrowest width that the header can give and that holds `number`. */
+unsigned spki_header_width(uint64_t number);
+
+/* Writes the header into an empty stream, and works out the rest of the layout up to `maps_at`.
+ * A failure latches in the stream. */
+void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout);
+
+/* ---- pcs.c ---- */
+
+void spki_plan_pcs(const spki_draft *draft, spki_layout *layout);
+void spki_put_buckets(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout);
+void spki_put_pcs(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout);
+const char *spki_check_pcs(const spki_layout *layout);
+
+/* ---- rows.c ---- */
+
+/* Its one pass over the sites also counts the maps, and the offsets in the sparse columns. */
+void spki_plan_rows(const spki_draft *draft, spki_layout *layout);
+void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout);
+
+/* `depths` has room for each call. */
+const char *spki_check_rows(const spki_layout *layout, uint16_t *depths);
+
+/* ---- columns.c ---- */
+
+void spki_put_columns(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout);
+const char *spki_check_column(const spki_layout *layout, const spki_sparse_column *column);
+
+/* ---- groups.c, and the three kinds of group: lists.c, monitors.c and annex.c ---- */
+
+/* What spki_check_dictionary found that an entry may be used as. */
+enum { SPKI_USE_VALUE = 1, SPKI_USE_ROOT = 2, SPKI_USE_DERIVED = 4 };
+
+typedef struct spki_group_checker {
+    const spki_layout *layout;
+    const uint8_t *uses;
+    uint32_t *shapes;   /* by offset: 0 if not seen, else one more than the shape */
+    uint64_t bits_left; /* groups do not overlap, so together they fit the stream */
+    const char *fault;  /* the first; it ends all checking */
+} spki_group_checker;
+
+/* Checks each group that a row reaches, once. `shapes` is zeroed, with room for each byte of the
+ * stream. */
+const char *spki_check_groups(const spki_layout *layout, const uint8_t *uses, uint32_t *shapes);
+
+/* A group's check begins with spki_enter_group, which is true if it exists and has not been seen,
+ * and ends with spki_leave_group. */
+bool spki_enter_group(spki_group_checker *checker, uint32_t offset, uint32_t shape);
+void spki_leave_group(spki_group_checker *checker, uint32_t offset, const spki_bit_reader *end);
+void spki_refuse_group(spki_group_checker *checker, const char *fault); /* accepts null */
+
+/* `named` is 0 for dead, else one more than a dictionary index. */
+void spki_check_named_value(spki_group_checker *checker, uint64_t named);
+
+/* Whether a loop over a group should go on. It bounds the work on a count that is too large. */
+bool spki_may_read_on(const spki_group_checker *checker, const spki_bit_reader *reader);
+
+void spki_check_list(spki_group_checker *checker, uint32_t offset, uint32_t local_count);
+void spki_check_monitors(spki_group_checker *checker, uint32_t offset);
+void spki_check_annex(spki_group_checker *checker, uint32_t offset);
+
+/* ---- dictionary.c ---- */
+
+typedef struct spki_code {
+    uint32_t tag, payload;
+} spki_code;
+
+typedef struct spki_dictionary_plan {
+    SPKI_ARRAY(spki_code) codes;
+    spk_stream wide; /* whole bytes, which end where the pcs begin */
+} spki_dictionary_plan;
+
+/* False when out of memory. */
+bool spki_plan_dictionary(const spk_allocator *allocator, const spki_draft *draft,
+                          spki_layout *layout, spki_dictionary_plan *plan);
+void spki_put_dictionary(spki_bit_writer *writer, const spki_dictionary_plan *plan,
+                         const spki_layout *layout);
+
+/* Fills in `uses` for each entry. The wide entries must take all from `wide_at` to the pcs. */
+const char *spki_check_dictionary(const spki_layout *layout, uint64_t wide_at, uint8_t *uses);
+
+/* The first position from `at` on that is a whole number of bytes before the pcs. */
+static inline uint64_t spki_align_to_pcs(const spki_layout *layout, uint64_t at) {
+    return at + (layout->pcs_at - at) % 8;
+}
+
+/* ---- maps.c ---- */
+
+typedef struct spki_map_block {
+    uint64_t at;
+    uint32_t form;
+    uint32_t width;   /* of a bitmap */
+    uint32_t changes; /* a bit for each site whose map differs from the last; none is empty */
+} spki_map_block;
+
+/* Where a dictionary entry stands in the block that last used it. */
+typedef struct spki_root_column {
+    uint32_t block, column;
+} spki_root_column;
+
+typedef struct spki_maps_plan {
+    SPKI_ARRAY(spki_map_block) blocks; /* `at` counts from the start of `bits` */
+    spk_stream bits;
+    SPKI_ARRAY(spki_root_column) columns;
+    SPKI_ARRAY(uint32_t) list;
+    SPKI_ARRAY(uint64_t) bitmaps;
+} spki_maps_plan;
+
+/* SPK_ERROR_LIMIT means that a site has too many distinct roots. */
+spk_status spki_plan_maps(const spk_allocator *allocator, const spki_draft *draft,
+                          spki_layout *layout, spki_maps_plan *plan);
+void spki_put_maps(spki_bit_writer *writer, const spki_maps_plan *plan, const spki_layout *layout);
+uint64_t spki_maps_end(const spki_layout *layout);
+const char *spki_check_maps(const spki_layout *layout, const uint8_t *uses);
+
+/* Finds the next set bit of a bitmap of `width` bits, and moves the cursor past it. */
+bool spki_next_set_bit(const spki_span *span, uint64_t at, uint32_t width, uint64_t *cursor);
+
+/* ---- slot_maps.c ---- */
+
+/* Bit i stands for the slot at offset (first + i) << shift. */
+typedef struct spki_slots {
+    uint8_t type;
+    unsigned shift;
+    int32_t first;
+    uint32_t width;
+} spki_slots;
+
+/* The bits that slot maps would take, or UINT64_MAX if the unit holds anything else. */
+uint64_t spki_plan_slot_maps(const spki_draft *draft, const spki_layout *layout, spki_slots *slots);
+void spki_put_slot_maps(spki_bit_writer *writer, const spki_draft *draft, const spki_slots *slots);
+size_t spki_read_slot_roots(const spki_layout *layout, uint32_t site, uint64_t *cursor,
+                            spk_root *out, size_t capacity);
+uint64_t spki_slot_maps_end(const spki_layout *layout);
+const char *spki_check_slot_maps(const spki_layout *layout);
+
+#endif

@@ -1,0 +1,43 @@
+#include "model/values.h"
+
+const uint8_t spki_kind_fields[SPK_MARKER + 1] = {
+    [SPK_REG] = SPKI_HAS_TYPE | SPKI_HAS_REG,
+    [SPK_STACK] = SPKI_HAS_TYPE | SPKI_HAS_OFFSET,
+    [SPK_MEM] = SPKI_HAS_TYPE | SPKI_HAS_REG | SPKI_HAS_OFFSET,
+    [SPK_ADDRESS] = SPKI_HAS_TYPE | SPKI_HAS_REG | SPKI_HAS_OFFSET,
+    [SPK_CONST] = SPKI_HAS_TYPE | SPKI_HAS_BITS,
+    [SPK_LITERAL] = SPKI_HAS_TYPE | SPKI_HAS_INDEX,
+    [SPK_NODE] = SPKI_HAS_INDEX,
+    [SPK_MARKER] = SPKI_HAS_INDEX,
+};
+
+const char *spki_check_value(spk_value value) {
+    if (value.kind == SPK_DEAD || value.kind > SPK_MARKER) {
+        return "a value is of no known kind";
+    }
+    if (value.type > SPK_V512 && value.type < SPK_FIRST_HOST_TYPE) {
+        return "a value has one of the reserved types 16 to 31";
+    }
+    unsigned fields = spki_kind_fields[value.kind];
+    unsigned set = (value.type ? SPKI_HAS_TYPE : 0U) | (value.reg ? SPKI_HAS_REG : 0U) |
+                   (value.index && !(fields & SPKI_HAS_OFFSET) ? SPKI_HAS_INDEX : 0U) |
+                   (value.bits ? SPKI_HAS_BITS : 0U);
+    return set & ~fields ? "a value sets a field that its kind does not use" : NULL;
+}
+
+const char *spki_check_root(uint32_t kind, spk_value place, spk_value other) {
+    if (kind > SPK_ROOT_SAVED) {
+        return "a root is of no known kind";
+    }
+    if (!spki_is_place(place)) {
+        return "a root must be a place: reg, stack or mem";
+    }
+    if (kind == SPK_ROOT_DERIVED && !spki_is_place(other)) {
+        return "a derived root's base must be a place: reg, stack or mem";
+    }
+    if (kind == SPK_ROOT_SAVED && other.kind != SPK_REG) {
+        return "a saved register must be a reg value";
+    }
+    const char *fault = spki_check_value(place);
+    return fault || kind == SPK_ROOT_PLAIN ? fault : spki_check_value(other);
+}
