@@ -13,11 +13,16 @@ typedef enum map_form {
 
 /* ---- Where the parts of a block lie ---- */
 
-SPKI_INLINE spki_map_block inline_map_block(const spki_layout *layout, uint64_t site) {
+/* A narrow entry of the directory fits one load. */
+SPKI_INLINE spki_map_block inline_map_block(const spki_layout *layout, uint64_t site,
+                                            bool is_narrow) {
     uint64_t at = layout->map_directory_at + site / SPKI_MAP_BLOCK_SITES * layout->map_entry_width;
-    uint64_t word = spki_load(&layout->span, at + layout->map_offset_width);
+    uint64_t word = spki_load(&layout->span, at);
     spki_map_block block;
-    block.at = (uint64_t)layout->maps_at + spki_field(&layout->span, at, layout->map_offset_width);
+    block.at = layout->maps_at + spki_shift_out(&word, layout->map_offset_width);
+    if (!is_narrow) {
+        word = spki_load(&layout->span, at + layout->map_offset_width);
+    }
     block.form = word % (1U << SPKI_MAP_FORM_BITS);
     word >>= SPKI_MAP_FORM_BITS;
     block.width = spki_shift_out(&word, spki_root_count_width(layout));
@@ -66,7 +71,7 @@ SPKI_INLINE uint64_t runs_at(const spki_layout *layout, const spki_map_block *bl
 }
 
 static SPKI_NOINLINE spki_map_block get_map_block(const spki_layout *layout, uint32_t site) {
-    return inline_map_block(layout, site);
+    return inline_map_block(layout, site, false);
 }
 
 /* ---- Writing ---- */
@@ -387,9 +392,9 @@ size_t spk_read_roots(const spk_unit *unit, uint32_t site, uint64_t *cursor, spk
             return 0;
         }
     }
-    spki_map_block block = inline_map_block(layout, site);
-    if (SPKI_LIKELY(block.form != MAP_RUNS && block.width <= SPKI_LOAD_BITS &&
-                    block.width <= capacity && *cursor == 0)) {
+    spki_map_block block = inline_map_block(layout, site, true);
+    if (SPKI_LIKELY(layout->map_entry_width <= SPKI_LOAD_BITS && block.form != MAP_RUNS &&
+                    block.width <= SPKI_LOAD_BITS && block.width <= capacity && *cursor == 0)) {
         /* The usual map is one word, and all of it fits. */
         uint32_t map = map_number(&block, site);
         uint64_t bitmap = spki_load(&layout->span, bitmap_at(layout, &block, map)) &
