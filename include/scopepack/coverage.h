@@ -12,7 +12,10 @@
  *
  * While you build, the first error latches: later calls do nothing and spk_coverage_write reports
  * it, so check only there. A null coverage or function is taken as one that has failed. Strings
- * are copied. A coverage and its functions are for one thread at a time. */
+ * are copied. A coverage and its functions are for one thread at a time.
+ *
+ * A writer, or an input's progress callback, may leave by longjmp. The coverage is then as after a
+ * failure of that call: it works again, and spk_coverage_destroy releases all of its memory. */
 #ifndef SCOPEPACK_COVERAGE_H
 #define SCOPEPACK_COVERAGE_H
 
@@ -117,7 +120,9 @@ SPK_API void spk_coverage_add_branch(spk_coverage_function *function, uint32_t v
                                      spk_source_range range, spk_counter if_true,
                                      spk_counter if_false);
 
-/* The space between two statements. It counts for a line only if no code starts on that line. */
+/* The space between two statements. Give it the count of what follows it: a line that begins in a
+ * gap shows the gap's count unless a code region starts on that line, even if code of an enclosing
+ * region is there. */
 SPK_API void spk_coverage_add_gap(spk_coverage_function *function, uint32_t view,
                                   spk_source_range range, spk_counter counter);
 
@@ -155,9 +160,16 @@ SPK_API spk_status spk_coverage_write(spk_coverage *coverage, const spk_writer *
 
 /* Reads the mapping of an ELF object, program or shared library, ours or clang's, with version
  * field 5 or 6. The result does not point into `image`; on failure it is null. libelf and zlib
- * take their own memory from malloc. */
+ * take their own memory from malloc. A null `coverage` or `image` is SPK_ERROR_MISUSE.
+ *
+ * A function's record that is damaged, or whose name or files are missing, is left out. That is a
+ * failure only if no function remains. */
 SPK_API spk_status spk_coverage_read(spk_coverage **coverage, const void *image, size_t size,
                                      const spk_allocator *allocator, spk_error *error);
+
+/* How many records spk_coverage_read left out. If any, `why` (optional) gets the first one's cause.
+ */
+SPK_API size_t spk_coverage_left_out(const spk_coverage *coverage, spk_error *why);
 
 /* Adds the counts of a profile, indexed or in LLVM's text form, to the functions that it names.
  * A failure does not latch, but some of the counts may have been added. */
@@ -216,7 +228,7 @@ typedef struct spk_coverage_report {
 } spk_coverage_report;
 
 /* Works out the count of each region, in time linear in the function's size once its regions are
- * sorted. A failure does not latch. */
+ * sorted. A failure does not latch. A null `function` or `report` is SPK_ERROR_MISUSE. */
 SPK_API spk_status spk_coverage_evaluate(spk_coverage_function *function,
                                          spk_coverage_report *report, spk_error *error);
 

@@ -36,6 +36,19 @@ done
 expect_equal "$(branch_of_sign --counts clean --counts sample.profdata)" "[2,9,2,14,7,12,0,0,4]"
 expect_equal "$(branch_of_sign)" "[2,9,2,14,0,0,0,0,4]"
 
+# llvm-profdata 22 made this, of version 13, from the same counts.
+newest=$SPK_SOURCE/tests/fuzz/corpus/coverage/llvm-22-indexed
+expect_equal "$(branch_of_sign --counts "$newest")" "[2,9,2,14,4,5,0,0,4]"
+for profile in sample.profdata "$newest"; do
+    cat "$profile" "$profile" >joined
+    expect_failure 1 "another indexed profile follows" scopepack coverage dump sample.o --counts joined
+done
+
+perl -0777 -pe 's/sign\x01/sigh\x01/' sample.o >nameless.o
+scopepack coverage dump nameless.o --json 2>warnings | jq -c '[.functions[].name]' >names
+expect_equal "$(cat names)" "$(scopepack coverage dump sample.o --json | jq -c '[.functions[1:][].name]')"
+expect_text warnings "warning: left out 1 of its records; the first, because a function's name is not in"
+
 printf 'sign\n1\n2\n4\n9\n' >raced
 expect_equal "$(branch_of_sign --counts raced)" "[2,9,2,14,9,0,0,0,4]"
 expect_text warnings "sign: a count is negative, and shown as 0, in 3 of its regions"

@@ -89,13 +89,37 @@ Test(reader, another_version_is_named) {
     cr_assert_null(coverage);
 }
 
-Test(reader, a_record_must_find_its_name_and_its_unit) {
+static void expect_only_f_is_read(const char *cause) {
+    cr_assert_eq(read_object(files.object.size), SPK_OK);
+    cr_assert_eq(spk_coverage_left_out(coverage, &error), 1);
+    expect_error(&error, SPK_ERROR_BAD_INPUT, cause);
+    cr_assert_null(spk_coverage_find_function(coverage, "g"));
+    cr_assert_null(spk_coverage_function_at(coverage, 1));
+    cr_assert_eq(read_counts(coverage, "f\n7\n1\n5\n", 8, NULL), SPK_OK);
+    cr_assert_eq(evaluate(coverage, "f").regions[0].count, 5);
+}
+
+enum { RECORD_UNIT = 20, RECORD_MAPPING = 28 };
+
+Test(reader, a_record_with_no_name_is_left_out) {
     *find_in_object("g\1f", 3) = 'h';
-    read_object(files.object.size);
-    expect_error(&error, SPK_ERROR_BAD_INPUT, "name is not in __llvm_prf_names");
-    *find_in_object("h\1f", 3) = 'g';
+    expect_only_f_is_read("name is not in __llvm_prf_names");
+}
+
+Test(reader, a_record_with_no_unit_is_left_out) {
+    find_record('g')[RECORD_UNIT] ^= 1;
+    expect_only_f_is_read("unit is not in __llvm_covmap (its name is g)");
+}
+
+Test(reader, a_record_with_a_damaged_mapping_is_left_out) {
+    find_record('g')[RECORD_MAPPING + 1] = 9;
+    expect_only_f_is_read("of g is damaged: it names a file that its unit lacks");
+}
+
+Test(reader, a_file_with_no_usable_record_is_an_error) {
+    cr_assert(read_object(files.object.size) == SPK_OK && !spk_coverage_left_out(coverage, NULL));
     *find_in_object("/f.src", 6) = 'x';
-    read_object(files.object.size);
+    cr_assert(read_object(files.object.size) == SPK_ERROR_BAD_INPUT && !coverage);
     expect_error(&error, SPK_ERROR_BAD_INPUT, "unit is not in __llvm_covmap");
 }
 
@@ -165,6 +189,11 @@ Test(reader, a_bad_text_profile_names_its_line) {
         const char *text, *message;
         uint64_t line;
     } cases[] = {{"f\n\nseven\n", "a function's hash, not \"seven\"", 3},
+                 {"# a note\rf\r7\r1\r5\r", "not in CR", 1},
+                 {"f\r7\r1\r5\r", "not in CR", 1},
+                 {"\xFF\xFE"
+                  "f",
+                  "UTF-16", 1},
                  {"f\n7\n1\n-1\n", "a count, not \"-1\"", 4},
                  {"f\n7\n1\n18446744073709551616\n", "a count", 4},
                  {"f\n7\n99999999999999\n1\n", "the profile ends", 4},
@@ -181,6 +210,11 @@ Test(reader, a_bad_text_profile_names_its_line) {
 Test(reader, a_profile_of_another_kind_or_version_is_named) {
     read_text("# IR level\n:ir\nf\n7\n1\n1\n");
     expect_error(&error, SPK_ERROR_UNSUPPORTED, "-fprofile-instr-generate");
+    read_text("\x81rforpl\xFF");
+    expect_error(&error, SPK_ERROR_UNSUPPORTED, "raw profile");
+    error.status = SPK_OK;
+    read_text("\xFFlprofr\x81");
+    expect_error(&error, SPK_ERROR_UNSUPPORTED, "raw profile");
     read_text(":temporal_prof_traces\n");
     expect_error(&error, SPK_ERROR_UNSUPPORTED, "flag :temporal_prof_traces");
     files.profile.data[15] = 1;

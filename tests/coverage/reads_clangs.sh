@@ -12,11 +12,11 @@ done
 cd out
 flags=(-fprofile-instr-generate -fcoverage-mapping -w)
 
-# run PROGRAM: leaves its counts in counts.profdata and counts.proftext.
+# run PROGRAM [OPTION...]: leaves its counts in counts.profdata and counts.proftext.
 run() {
     LLVM_PROFILE_FILE=counts.profraw "./$1"
-    "$profdata" merge counts.profraw -o counts.profdata
-    "$profdata" merge counts.profraw --text -o counts.proftext
+    "$profdata" merge counts.profraw "${@:2}" -o counts.profdata
+    "$profdata" merge counts.profraw "${@:2}" --text -o counts.proftext
 }
 
 # compare OBJECT: with both forms of the last run's counts.
@@ -67,6 +67,12 @@ compare main.o
 expect_text warnings "used_by_shapesi is left out"
 
 if (($1 >= 19)); then
+    "$clang" "${flags[@]}" -mllvm -profile-correlate=binary ../src/main.c ../src/classify.c -o correlated
+    run correlated --binary-file=correlated
+    compare correlated
+    "$clang" "${flags[@]}" -g -mllvm -profile-correlate=debug-info -c -xc - -o no-names.o <<<"int f(void) {}"
+    expect_failure 1 "-profile-correlate=debug-info" scopepack coverage dump no-names.o
+
     "$clang" "${flags[@]}" -fcoverage-mcdc ../src/main.c ../src/classify.c -o mcdc-program
     run mcdc-program
     compare mcdc-program

@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include <criterion/criterion.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -113,4 +114,105 @@ Test(input, names_the_cause_when_a_file_cannot_be_read) {
     cr_assert_eq(spk_input_open(&input, "/", NULL, &error), SPK_OK);
     cr_assert_eq(count_lines(input, &count, &error), SPK_ERROR_IO);
     cr_assert_str_eq(error.message, "Is a directory");
+}
+
+static void append_member(const char *path, const char *text) {
+    gzFile file = gzopen(path, "ab");
+    gzputs(file, text);
+    cr_assert_eq(gzclose(file), Z_OK);
+}
+
+static void append_bytes(const char *path, const char *bytes, size_t size, size_t times) {
+    FILE *file = fopen(path, "ab");
+    cr_assert_not_null(file);
+    for (size_t i = 0; i < times; i++) {
+        cr_assert_eq(fwrite(bytes, 1, size, file), size);
+    }
+    cr_assert_eq(fclose(file), 0);
+}
+
+static spk_status count_lines_of(const char *path, size_t *count, spk_error *error) {
+    spk_input *input;
+    cr_assert_eq(spk_input_open(&input, path, NULL, NULL), SPK_OK);
+    return count_lines(input, count, error);
+}
+
+Test(input, after_gzip_data_come_only_members_and_padding) {
+    static const char *const tails[] = {"plain\n", "x", "\x1F"};
+    for (size_t i = 0; i < 2 * sizeof tails / sizeof *tails; i++) {
+        char path[] = "/tmp/scopepack-XXXXXX";
+        size_t count;
+        spk_error error;
+        close(mkstemp(path));
+        append_member(path, "one\ntw");
+        append_member(path, "");
+        append_member(path, "o\nthree\n");
+        append_bytes(path, "", 1, i % 2 * 100000);
+        cr_assert(count_lines_of(path, &count, NULL) == SPK_OK && count == 3);
+        append_bytes(path, tails[i / 2], strlen(tails[i / 2]), 1);
+        cr_assert_eq(count_lines_of(path, &count, &error), SPK_ERROR_BAD_INPUT);
+        cr_assert(error.line == 4 && strstr(error.message, "not gzipped"), "%s", error.message);
+        unlink(path);
+    }
+}
+
+Test(input, utf16_is_named_with_or_without_its_mark) {
+    static const char *const texts[] = {"\xFF\xFE{\0", "\xFE\xFF\0{", "#\0\n\0", "\0\n\0f"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        size_t count;
+        spk_error error;
+        cr_assert_eq(count_lines(open_text(texts[i], 4), &count, &error), SPK_ERROR_BAD_INPUT);
+        cr_assert(count == 0 && strstr(error.message, "UTF-16"));
+    }
+}
+
+Test(input, null_pointers_are_misuse) {
+    spk_input *input;
+    size_t count;
+    cr_assert_eq(spk_input_open(NULL, "-", NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_input_open_memory(NULL, "", 0, NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert(spk_input_open(&input, NULL, NULL, NULL) == SPK_ERROR_MISUSE && !input);
+    cr_assert(spk_input_open_memory(&input, NULL, 1, NULL, NULL) == SPK_ERROR_MISUSE && !input);
+    spk_input_on_progress(NULL, NULL, NULL);
+    cr_assert_eq(count_lines(NULL, &count, NULL), SPK_ERROR_MISUSE);
+}
+
+Test(input, each_allocation_may_fail) {
+    spk_status status = SPK_ERROR_MEMORY;
+    for (size_t fail_at = 1; status == SPK_ERROR_MEMORY; fail_at++) {
+        test_heap heap = {.fail_at = fail_at};
+        spk_allocator allocator = test_allocator(&heap);
+        spk_input *input;
+        size_t count;
+        status = spk_input_open(&input, "/dev/null", &allocator, NULL);
+        status = input ? count_lines(input, &count, NULL) : status;
+        cr_assert_eq(status, heap.allocations < fail_at ? SPK_OK : SPK_ERROR_MEMORY);
+        cr_assert_eq(heap.live_bytes, 0);
+    }
+}
+
+static void cancel(void *back, uint64_t done, uint64_t total) {
+    cr_assert(done > 0 && done <= total);
+    longjmp(*(jmp_buf *)back, 1);
+}
+
+Test(input, no_line_is_lost_when_the_progress_callback_never_returns) {
+    enum { LINES = 100000 };
+    static char path[] = "/tmp/scopepack-XXXXXX";
+    static spk_input *input;
+    static jmp_buf back;
+    static size_t whole_lines, jumps;
+    close(mkstemp(path));
+    append_bytes(path, "line\n", 5, LINES);
+    cr_assert_eq(spk_input_open(&input, path, NULL, NULL), SPK_OK);
+    unlink(path);
+    spk_input_on_progress(input, cancel, &back);
+    if (setjmp(back)) {
+        jumps++;
+    }
+    for (spki_line line; spki_read_line(input, &line);) {
+        whole_lines += strcmp(line.text, "line") == 0;
+    }
+    spk_input_close(input);
+    cr_assert(jumps > 1 && whole_lines == LINES);
 }

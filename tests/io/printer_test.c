@@ -32,6 +32,14 @@ Test(printer, a_name_cannot_drive_a_terminal) {
                    "\\x1b[2J\\x0d\\x7f\\u009b\\x9b\\u202e\xCE\xBB");
 }
 
+Test(printer, no_mark_of_direction_gets_through_but_letters_and_joiners_do) {
+    expect_printed(spki_print_escaped, TEXT("\xD8\x9C\xE2\x80\x8E\xE2\x80\x8F\xE2\x81\xAF"),
+                   "\\u061c\\u200e\\u200f\\u206f");
+    expect_printed(spki_print_json_string, TEXT("\xD8\x9C\xE2\x80\x8F"), "\"\\u061c\\u200f\"");
+    expect_printed(spki_print_escaped, TEXT("\xD8\xA7\xE2\x80\x8D\xE2\x81\xB0"),
+                   "\xD8\xA7\xE2\x80\x8D\xE2\x81\xB0");
+}
+
 Test(printer, keeps_order_across_pieces_larger_than_its_buffer) {
     static char large[40000];
     memset(large, 'x', sizeof large);

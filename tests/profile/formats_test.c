@@ -49,7 +49,9 @@ Test(formats, a_bad_line_is_refused_by_its_number) {
                  {"f:1:1\n 1: 1 g\n", 2, "NAME:COUNT"},
                  {"f:1:1\n 1: 1 :2\n", 2, "NAME:COUNT"},
                  {"f:1:1\n 1: 1 g:99999999999999999999\n", 2, "64 bits"},
-                 {"f:1:1\n !Flat\n", 2, "!CFGChecksum"},
+                 {"f:1:1\n !Flatter\n", 2, "!CFGChecksum"},
+                 {"f:1:1\n 1: g:1\n  !Flat\n", 3, "callee cannot be '!Flat'"},
+                 {"f:1:1\n !Flat\n 1: 1\n", 3, "must come last"},
                  {"f:1:1\n !Attributes: 1\n 1: 1\n", 3, "must come last"},
                  {"f:1:1\n !CFGChecksum: 1\nf:1:1\n !CFGChecksum: 2\n", 4, "another checksum"},
                  {"f:1:1\n[f]:1:1\n", 2, "mixed"},
@@ -108,6 +110,8 @@ Test(formats, text_carries_a_name_exactly_or_refuses_it_before_writing) {
                  {" f", F | I | T},
                  {"f ", 0},
                  {"9lives", I},
+                 {"vtables V", I},
+                 {"vtables", 0},
                  {"a:1 b", T | C},
                  {"a::b:1", C},
                  {"::f", T | C},
@@ -173,6 +177,26 @@ Test(formats, an_empty_profile_goes_through_each_format) {
     spk_profile_destroy(profile);
 }
 
+Test(formats, the_flat_mark_is_read_and_dropped) {
+    spk_profile *profile = profile_from("f:9:1\n 1: 9\n !CFGChecksum: 4\n !Flat\ng:1:0\n !Flat\n");
+    expect_written(profile, SPK_PROFILE_TEXT,
+                   "f:9:1\n 1: 9\n !CFGChecksum: 4\ng:1:0\n !CFGChecksum: 0\n");
+    spk_profile_destroy(profile);
+}
+
+Test(formats, vtable_counts_are_not_taken_for_a_callee) {
+    static const char text[] = "f:9:1\n 1: 4 g:3\n 1: vtables V:3 W:1 \n";
+    expect_refusal(text, strlen(text), SPK_ERROR_UNSUPPORTED, 3, "vtable counts");
+}
+
+Test(formats, bytes_after_the_last_section_are_not_dropped) {
+    test_output file = test_file("profile/golden/cart.extbinary");
+    spk_writer writer = test_writer(&file);
+    cr_assert_eq(writer.write(writer.context, &(spk_bytes){"f:1:1\n", 6}, 1), SPK_OK);
+    expect_refusal(file.data, file.size, SPK_ERROR_BAD_INPUT, 0, "6 bytes follow the last section");
+    free(file.data);
+}
+
 Test(formats, extbinary_that_is_cut_short_is_refused) {
     test_output file = test_file("profile/golden/probes.extbinary");
     for (size_t size = SPKI_PROFILE_MAGIC_BYTES; size < file.size; size++) {
@@ -190,6 +214,7 @@ Test(formats, what_extbinary_may_hold_and_we_do_not_know_is_refused_by_name) {
         const char *cause;
     } cases[] = {{VERSION, 104, SPK_ERROR_UNSUPPORTED, "version 104"},
                  {COUNT + 5, 1, SPK_ERROR_LIMIT, "limit of 64"},
+                 {FIRST_ROW + OWN_FLAGS, 32, SPK_ERROR_UNSUPPORTED, "vtable counts"},
                  {FIRST_ROW, 9, SPK_ERROR_UNSUPPORTED, "section type 9"},
                  {NAMES_ROW + OWN_FLAGS, 8, SPK_ERROR_UNSUPPORTED, "name table"}};
     for (size_t i = 0; i < SPKI_COUNT_OF(cases); i++) {

@@ -4,10 +4,6 @@
 #include "cli/output.h"
 #include "cli/report.h"
 
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 typedef struct unit_source {
     cli_unit_source *add_units;
     void *context;
@@ -28,23 +24,10 @@ static spk_status produce_archive(void *context, const spk_writer *output, spk_e
     return status;
 }
 
-static bool is_same_file(const char *input_path, const char *output_path) {
-    struct stat input, output;
-    int failed = strcmp(input_path, "-") ? stat(input_path, &input) : fstat(STDIN_FILENO, &input);
-    return !failed && S_ISREG(input.st_mode) && stat(output_path, &output) == 0 &&
-           input.st_dev == output.st_dev && input.st_ino == output.st_ino;
-}
-
 int cli_write_archive(const char *output_path, const char *input_path, cli_unit_source *source,
                       void *context) {
-    if (strcmp(output_path, "-") == 0 && isatty(STDOUT_FILENO)) {
-        return cli_fail(NULL, "an archive is not text: give -o a file, or use a pipe");
-    }
-    if (is_same_file(input_path, output_path)) {
-        return cli_fail(output_path, "the output would replace the input");
-    }
-    return cli_write_output(output_path, input_path, produce_archive,
-                            &(unit_source){source, context});
+    return cli_write_binary_output(output_path, input_path, produce_archive,
+                                   &(unit_source){source, context});
 }
 
 bool cli_open_archive(cli_archive *archive, const char *path) {

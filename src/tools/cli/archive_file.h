@@ -10,7 +10,7 @@
 typedef spk_status cli_unit_source(void *context, spk_recorder *recorder,
                                    spk_archive_writer *archive, spk_error *error);
 
-/* As cli_write_output. It refuses to write over its own input, or to a terminal. */
+/* As cli_write_binary_output. */
 int cli_write_archive(const char *output_path, const char *input_path, cli_unit_source *source,
                       void *context);
 

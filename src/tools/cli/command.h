@@ -9,7 +9,7 @@
 /* Exit statuses. */
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2 };
 
-enum { CLI_MAX_OPTIONS = 8, CLI_ANY_NUMBER = 1 << 30 };
+enum { CLI_MAX_OPTIONS = 16, CLI_ANY_NUMBER = 1 << 30 };
 
 typedef struct cli_option {
     const char *name;     /* without the dashes */

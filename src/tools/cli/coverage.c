@@ -262,6 +262,11 @@ static int run_dump(const cli_arguments *arguments) {
     spk_coverage_read(&dump.coverage, object.bytes.data, object.bytes.size, NULL, &error);
     cli_unmap_file(&object);
     int result = dump.coverage ? CLI_DONE : cli_report(path, &error);
+    size_t left_out = spk_coverage_left_out(dump.coverage, &error);
+    if (left_out > 0) {
+        cli_warn(path, 0, "left out %zu of its records; the first, because %s", left_out,
+                 error.message);
+    }
     for (int i = 0; i < arguments->given_count && result == CLI_DONE; i++) {
         if (strcmp(arguments->given[i].option->name, "counts") == 0) {
             result = add_counts(dump.coverage, arguments->given[i].value);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/input_guard.h"
 #include "cli/output.h"
 #include "cli/report.h"
 #include "io/input.h"
@@ -32,6 +33,9 @@ static void show_progress(void *path, uint64_t done, uint64_t total) {
 spk_input *cli_open_input(const char *path) {
     spk_input *input;
     spk_error error;
+    if (!cli_note_input(path)) {
+        return NULL;
+    }
     if (spk_input_open(&input, path, NULL, &error) != SPK_OK) {
         cli_report(path, &error);
         return NULL;
@@ -62,6 +66,26 @@ static bool read_whole(cli_file *file, const char *path) {
     return file->piped != NULL;
 }
 
+/* False with errno set on failure. */
+static bool map_and_watch(cli_file *file, const char *path, int descriptor) {
+    struct stat about;
+    if (fstat(descriptor, &about) != 0) {
+        return false;
+    }
+    size_t size = (size_t)about.st_size;
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (data == MAP_FAILED) {
+        return false;
+    }
+    if (!cli_watch_mapping(path, descriptor, &about, (spk_bytes){data, size})) {
+        munmap(data, size);
+        errno = ENOMEM;
+        return false;
+    }
+    file->bytes = (spk_bytes){data, size};
+    return true;
+}
+
 bool cli_map_file(cli_file *file, const char *path) {
     *file = (cli_file){0};
     struct stat about;
@@ -69,25 +93,25 @@ bool cli_map_file(cli_file *file, const char *path) {
         about.st_size == 0) {
         return read_whole(file, path);
     }
-    size_t size = (size_t)about.st_size;
-    int descriptor = open(path, O_RDONLY);
-    void *data =
-        descriptor < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED) {
-        cli_fail(path, "%s", strerror(errno));
-    } else {
-        file->bytes = (spk_bytes){data, size};
+    if (!cli_note_input(path)) {
+        return false;
     }
-    if (descriptor >= 0) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool mapped = descriptor >= 0 && map_and_watch(file, path, descriptor);
+    if (!mapped) {
+        cli_fail(path, "%s", strerror(errno));
+    }
+    if (!mapped && descriptor >= 0) {
         close(descriptor);
     }
-    return data != MAP_FAILED;
+    return mapped;
 }
 
 void cli_unmap_file(cli_file *file) {
     if (file->piped) {
         cli_close_input(file->piped);
     } else if (file->bytes.data) {
+        cli_end_watch(file->bytes);
         munmap((void *)file->bytes.data, file->bytes.size);
     }
     *file = (cli_file){0};

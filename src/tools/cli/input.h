@@ -1,4 +1,5 @@
 /* The files that commands read. "-" is standard input. Each function reports its own failure.
+ * Open every input here, so that no output can replace it.
  *
  * Commands pass a null allocator to the libraries: linking mimalloc has replaced malloc. */
 #ifndef SPKI_CLI_INPUT_H
@@ -10,7 +11,8 @@
 spk_input *cli_open_input(const char *path);
 void cli_close_input(spk_input *input);
 
-/* A whole binary file: mapped read-only, or read into memory if it cannot be, as a pipe cannot. */
+/* A whole binary file: mapped read-only, or read into memory if it cannot be, as a pipe cannot. If
+ * a mapped file changes before it is unmapped, the program ends with a message. */
 typedef struct cli_file {
     spk_bytes bytes;
     spk_input *piped;

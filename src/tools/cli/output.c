@@ -1,6 +1,8 @@
 #include "cli/output.h"
 
+#include "base/error.h"
 #include "cli/command.h"
+#include "cli/input_guard.h"
 #include "cli/report.h"
 
 #include <errno.h>
@@ -89,12 +91,6 @@ static FILE *open_temporary(const char *final_path, mode_t mode) {
     return fdopen(descriptor, "wb");
 }
 
-static bool is_standard_output(const struct stat *file) {
-    struct stat standard;
-    return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file->st_dev &&
-           standard.st_ino == file->st_ino;
-}
-
 /* Null with errno set on failure. */
 static FILE *open_output(const char *path, char final_path[PATH_MAX]) {
     if (strcmp(path, "-") == 0) {
@@ -108,7 +104,7 @@ static FILE *open_output(const char *path, char final_path[PATH_MAX]) {
         mode_t mask = umask(0);
         umask(mask);
         old.st_mode = 0666 & ~mask;
-    } else if (is_standard_output(&old)) {
+    } else if (cli_is_standard_output(&old)) {
         return stdout;
     } else if (!S_ISREG(old.st_mode)) {
         return fopen(path, "wb");
@@ -132,6 +128,26 @@ static spk_status write_parts(void *context, const spk_bytes *parts, size_t coun
     return status;
 }
 
+static spk_status write_to_terminal(void *context, const spk_bytes *parts, size_t count) {
+    output_file *output = context;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = parts[i].data;
+        for (size_t left = parts[i].size; left > 0;) {
+            const char *newline = memchr(text, '\n', left);
+            size_t size = newline ? (size_t)(newline - text) : left;
+            cli_print_name(output->file, (spk_bytes){text, size});
+            size += newline && fputc('\n', output->file) != EOF;
+            text += size;
+            left -= size;
+            if (ferror(output->file)) {
+                check(output, false);
+                return SPK_ERROR_IO;
+            }
+        }
+    }
+    return SPK_OK;
+}
+
 static void close_output(output_file *output, bool keep) {
     if (keep) {
         check(output, fflush(output->file) == 0);
@@ -146,17 +162,37 @@ static void close_output(output_file *output, bool keep) {
     }
 }
 
-int cli_write_output(const char *output_path, const char *input_path, cli_producer *produce,
-                     void *context) {
+static spk_status refuse_an_input(const char *output_path, spk_error *error) {
+    return strcmp(output_path, "-") != 0 && cli_is_input(output_path)
+               ? spki_fail(error, SPK_ERROR_MISUSE, "the output would replace the input")
+               : SPK_OK;
+}
+
+static int write_output(const char *output_path, bool is_text, const char *input_path,
+                        cli_producer *produce, void *context) {
     output_file output = {0};
     spk_error error = {.message = "failed"};
-    spk_status status = SPK_OK;
+    if (refuse_an_input(output_path, &error) != SPK_OK) {
+        return cli_report(output_path, &error);
+    }
     output.file = open_output(output_path, output.final_path);
     check(&output, output.file != NULL);
+    bool is_terminal = output.file && isatty(fileno(output.file));
+    if (is_terminal && !is_text) {
+        close_output(&output, false);
+        return cli_fail(NULL, "the output is not text: give -o a file, or use a pipe");
+    }
+    spk_status status = SPK_OK;
+    const char *blamed_path = input_path;
     if (output.file) {
         cli_progress_clear();
-        spk_writer writer = {sizeof writer, &output, write_parts};
+        spk_writer writer = {sizeof writer, &output, is_terminal ? write_to_terminal : write_parts};
         status = produce(context, &writer, &error);
+        cli_exit_if_mapping_changed();
+        if (status == SPK_OK) { /* the producer may have opened further inputs */
+            status = refuse_an_input(output_path, &error);
+            blamed_path = output_path;
+        }
         close_output(&output, status == SPK_OK);
     }
     cli_discard_output();
@@ -164,5 +200,15 @@ int cli_write_output(const char *output_path, const char *input_path, cli_produc
         return cli_fail(strcmp(output_path, "-") == 0 ? "standard output" : output_path,
                         "cannot write: %s", strerror(output.cause));
     }
-    return status == SPK_OK ? CLI_DONE : cli_report(input_path, &error);
+    return status == SPK_OK ? CLI_DONE : cli_report(blamed_path, &error);
+}
+
+int cli_write_output(const char *output_path, const char *input_path, cli_producer *produce,
+                     void *context) {
+    return write_output(output_path, true, input_path, produce, context);
+}
+
+int cli_write_binary_output(const char *output_path, const char *input_path, cli_producer *produce,
+                            void *context) {
+    return write_output(output_path, false, input_path, produce, context);
 }

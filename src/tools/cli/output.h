@@ -1,7 +1,9 @@
 /* An output file that appears whole or not at all. One is open at a time.
  *
  * A regular file is written beside its place and renamed into it, through any symbolic links. After
- * a failure or a signal the old file is as it was. "-", devices and pipes are written directly. */
+ * a failure or a signal the old file is as it was. "-", devices and pipes are written directly.
+ * An output that is one of the program's inputs is refused. On a terminal, whatever could drive it
+ * is spelled out. */
 #ifndef SPKI_CLI_OUTPUT_H
 #define SPKI_CLI_OUTPUT_H
 
@@ -14,6 +16,10 @@ typedef spk_status cli_producer(void *context, const spk_writer *writer, spk_err
  * be null. Returns the exit status. */
 int cli_write_output(const char *output_path, const char *input_path, cli_producer *produce,
                      void *context);
+
+/* The same for an output that is not text. It refuses a terminal. */
+int cli_write_binary_output(const char *output_path, const char *input_path, cli_producer *produce,
+                            void *context);
 
 /* For a program that must exit in the middle of cli_write_output. */
 void cli_discard_output(void);

@@ -56,22 +56,30 @@ static int add_weighted_profile(const cli_arguments *arguments, spk_profile **su
     return add_profile(sum, value + size + 1, weight);
 }
 
+static spk_status read_names(spk_profile *profile, spk_input *input, spk_error *error) {
+    spki_line line;
+    while (spki_read_line(input, &line)) {
+        const char *fault = spki_line_fault(line.text, line.size);
+        if (fault) {
+            return spki_fail_at(error, SPK_ERROR_BAD_INPUT, line.number, "%s", fault);
+        }
+        while (strchr(" \t\r", line.text[line.size - 1])) {
+            line.text[--line.size] = '\0';
+        }
+        if (spk_profile_add_name(profile, line.text) != SPK_OK) {
+            return spki_fail_memory(error);
+        }
+    }
+    return spki_input_status(input, error);
+}
+
 static int add_names(spk_profile *profile, const char *path) {
     spk_input *input = cli_open_input(path);
     if (!input) {
         return CLI_FAILED;
     }
-    spk_status status = SPK_OK;
-    spki_line line;
-    while (status != SPK_ERROR_MEMORY && spki_read_line(input, &line)) {
-        while (line.text[line.size - 1] == ' ' || line.text[line.size - 1] == '\t') {
-            line.text[--line.size] = '\0';
-        }
-        status = spk_profile_add_name(profile, line.text);
-    }
     spk_error error;
-    status =
-        status == SPK_ERROR_MEMORY ? spki_fail_memory(&error) : spki_input_status(input, &error);
+    spk_status status = read_names(profile, input, &error);
     cli_close_input(input);
     return status == SPK_OK ? CLI_DONE : cli_report(path, &error);
 }
@@ -127,7 +135,10 @@ static spk_status write_profile(void *context, const spk_writer *writer, spk_err
 int cli_save_profile(const cli_arguments *arguments, const spk_profile *profile,
                      spk_profile_format format) {
     saving save = {profile, format};
-    int status = cli_write_output(cli_value(arguments, "output"), NULL, write_profile, &save);
+    const char *path = cli_value(arguments, "output");
+    int status = format == SPK_PROFILE_EXTBINARY
+                     ? cli_write_binary_output(path, NULL, write_profile, &save)
+                     : cli_write_output(path, NULL, write_profile, &save);
     size_t unnamed = spki_count_bare_guids(&profile->names);
     if (status == CLI_DONE && format == SPK_PROFILE_TEXT && unnamed > 0) {
         cli_warn(NULL, 0,

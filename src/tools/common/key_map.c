@@ -80,6 +80,11 @@ bool spki_key_map_put_pointer(const spk_allocator *allocator, spki_key_map *map,
     return put_slot(allocator, map, (spki_key_slot){.key = key, .pointer = pointer});
 }
 
+void spki_key_map_drop_last(spki_key_map *map, uint64_t key) {
+    *slot_for(map, key) = (spki_key_slot){0};
+    map->count--;
+}
+
 void spki_key_map_release(const spk_allocator *allocator, spki_key_map *map) {
     spki_release(allocator, map->slots, map->capacity, sizeof *map->slots);
     *map = (spki_key_map){0};

@@ -30,6 +30,9 @@ bool spki_key_map_put(const spk_allocator *allocator, spki_key_map *map, uint64_
 bool spki_key_map_put_pointer(const spk_allocator *allocator, spki_key_map *map, uint64_t key,
                               void *pointer);
 
+/* Removes the key that was added last. Removing another could hide those that collided with it. */
+void spki_key_map_drop_last(spki_key_map *map, uint64_t key);
+
 void spki_key_map_release(const spk_allocator *allocator, spki_key_map *map);
 
 /* The map's address is the seed, so no fixed set of texts collides in every run. A map that holds

@@ -130,6 +130,9 @@ static bool count_regions(spk_coverage_function *function) {
 
 spk_status spk_coverage_evaluate(spk_coverage_function *function, spk_coverage_report *report,
                                  spk_error *error) {
+    if (!report) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "there is no place for the report");
+    }
     *report = (spk_coverage_report){0};
     if (!function) {
         return spki_fail(error, SPK_ERROR_MISUSE, "there is no function to evaluate");

@@ -7,6 +7,7 @@
 #include "coverage/model.h"
 
 #define SPKI_NAMES_SECTION "__llvm_prf_names"
+#define SPKI_CORRELATED_NAMES_SECTION "__llvm_covnames" /* with -profile-correlate=binary */
 #define SPKI_UNITS_SECTION "__llvm_covmap"
 #define SPKI_FUNCTIONS_SECTION "__llvm_covfun"
 

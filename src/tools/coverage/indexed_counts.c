@@ -10,7 +10,7 @@
 enum {
     WRITTEN_VERSION = 7,
     FIRST_VERSION_WITH_BITMAPS = 11,
-    NEWEST_VERSION = 12,
+    NEWEST_VERSION = 13, /* laid out as 12 is */
     EMPTY_VALUE_PROFILE_SIZE = 8,
     NO_FUNCTION = 0 /* ends a bucket's chain, whose links are indexes plus one */
 };
@@ -126,7 +126,7 @@ void spki_encode_indexed_counts(spki_byte_builder *out, const spk_coverage *cove
 typedef struct table_reader {
     spk_coverage *coverage;
     uint32_t version;
-    SPKI_ARRAY(uint64_t) counts;
+    spki_byte_reader after_index;
 } table_reader;
 
 /* A count of 64-bit words, then the words. */
@@ -147,14 +147,15 @@ static spk_status decode_record(table_reader *reader, spki_byte_reader *in,
     if (in->failed) {
         return SPK_ERROR_BAD_INPUT;
     }
+    spk_coverage *coverage = reader->coverage;
     size_t count = words.left / 8;
-    if (!SPKI_RESERVE(&reader->coverage->allocator, reader->counts, count)) {
+    if (!SPKI_RESERVE(&coverage->allocator, coverage->record_counts, count)) {
         return SPK_ERROR_MEMORY;
     }
     for (size_t i = 0; i < count; i++) {
-        reader->counts.items[i] = spki_take_le(&words, 8);
+        coverage->record_counts.items[i] = spki_take_le(&words, 8);
     }
-    return spki_coverage_take_record(function, hash, reader->counts.items, count)
+    return spki_coverage_take_record(function, hash, coverage->record_counts.items, count)
                ? SPK_OK
                : SPK_ERROR_MEMORY;
 }
@@ -198,12 +199,20 @@ static spk_status decode_table(table_reader *reader, spki_byte_reader file, uint
             entries_left--;
         }
     }
+    reader->after_index = index;
     bool whole = !index.failed && !rest.failed && entries_left == 0;
     return status == SPK_OK && !whole ? SPK_ERROR_BAD_INPUT : status;
 }
 
 bool spki_is_indexed_profile(const void *bytes, size_t size) {
     return spki_take_le(&(spki_byte_reader){.at = bytes, .left = size}, 8) == PROFILE_MAGIC;
+}
+
+/* Newer versions keep tables after the index that we have no use for, so the end is not known. */
+static bool holds_another_profile(spki_byte_reader rest) {
+    uint8_t magic[8];
+    spki_store_le64(magic, PROFILE_MAGIC);
+    return rest.left > 0 && memmem(rest.at, rest.left, magic, sizeof magic);
 }
 
 spk_status spki_decode_indexed_counts(spk_coverage *coverage, const void *bytes, size_t size,
@@ -228,9 +237,13 @@ spk_status spki_decode_indexed_counts(spk_coverage *coverage, const void *bytes,
         return spki_fail(error, SPK_ERROR_UNSUPPORTED, SPKI_IR_PROFILE_MESSAGE);
     }
     spk_status status = decode_table(&reader, file, index_offset);
-    SPKI_RELEASE_ARRAY(&coverage->allocator, reader.counts);
     if (status == SPK_ERROR_BAD_INPUT) {
         return spki_fail(error, status, "the indexed profile is damaged or cut short");
+    }
+    if (status == SPK_OK && holds_another_profile(reader.after_index)) {
+        return spki_fail(
+            error, SPK_ERROR_BAD_INPUT,
+            "another indexed profile follows the first; give each as a file of its own");
     }
     return status == SPK_OK ? SPK_OK : spki_fail_memory(error);
 }

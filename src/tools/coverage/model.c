@@ -83,6 +83,9 @@ void spk_coverage_destroy(spk_coverage *coverage) {
     release_text(&allocator, coverage->directory);
     SPKI_RELEASE_ARRAY(&allocator, coverage->functions);
     SPKI_RELEASE_ARRAY(&allocator, coverage->paths);
+    SPKI_RELEASE_ARRAY(&allocator, coverage->record_counts);
+    SPKI_RELEASE_ARRAY(&allocator, coverage->object_file.bytes);
+    SPKI_RELEASE_ARRAY(&allocator, coverage->profile_file.bytes);
     spki_key_map_release(&allocator, &coverage->function_indexes);
     spki_key_map_release(&allocator, &coverage->path_indexes);
     spki_release(&allocator, coverage, 1, sizeof *coverage);
@@ -163,6 +166,12 @@ spk_coverage_function *spki_coverage_new_function(spk_coverage *coverage, const 
     }
     coverage->functions.items[coverage->functions.count++] = function;
     return function;
+}
+
+void spki_coverage_drop_last_function(spk_coverage *coverage) {
+    spk_coverage_function *function = coverage->functions.items[--coverage->functions.count];
+    spki_key_map_drop_last(&coverage->function_indexes, function->name_md5);
+    destroy_function(&coverage->allocator, function);
 }
 
 spk_coverage_function *spk_coverage_function_at(const spk_coverage *coverage, size_t index) {

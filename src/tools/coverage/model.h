@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "common/key_map.h"
+#include "io/binary.h"
 
 #include <scopepack/coverage.h>
 
@@ -35,6 +36,12 @@ struct spk_coverage {
     spki_key_map path_indexes; /* by MD5 */
     SPKI_ARRAY(spk_coverage_function *) functions;
     spki_key_map function_indexes; /* by the name's MD5 */
+    size_t left_out;               /* records of the file that it was read from */
+    spk_error first_left_out;
+    /* The working memory of calls that run a callback. It lies here, so that a longjmp loses none.
+     */
+    SPKI_ARRAY(uint64_t) record_counts;
+    spki_byte_builder object_file, profile_file;
 };
 
 static inline spk_counter spki_make_counter(spk_counter_kind kind, size_t index) {
@@ -80,6 +87,9 @@ spk_counter spki_coverage_expression(spk_coverage_function *function, spk_counte
                                      spk_counter left, spk_counter right);
 
 /* These do not latch. */
+
+/* Takes back the last spki_coverage_new_function. */
+void spki_coverage_drop_last_function(spk_coverage *coverage);
 
 /* The place of a kept path in `coverage->paths`. */
 size_t spki_coverage_path_index(const spk_coverage *coverage, const char *path);

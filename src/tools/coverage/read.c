@@ -28,6 +28,7 @@ typedef struct object_reader {
     const spk_allocator *allocator;
     bool big_endian;
     uint64_t text_room;
+    size_t name_sections;                   /* met so far */
     SPKI_ARRAY(spki_byte_builder) inflated; /* names point into these */
     SPKI_ARRAY(const char *) paths;
     SPKI_ARRAY(path_span) units;
@@ -209,6 +210,7 @@ static bool add_name(object_reader *reader, spk_bytes name) {
 
 static spk_status read_names(void *context, const spki_elf_section *section, spk_error *error) {
     object_reader *reader = context;
+    reader->name_sections++;
     for (spki_byte_reader in = spki_byte_reader_of(section->bytes); in.left;) {
         if (in.at[0] == 0) { /* the linker's padding */
             spki_take_bytes(&in, 1);
@@ -236,6 +238,12 @@ static spk_status read_names(void *context, const spki_elf_section *section, spk
 
 /* ---- Functions ---- */
 
+/* Counts a record that cannot be used. Returns the place for its cause, or null if it is not the
+ * first. */
+static spk_error *leave_out(spk_coverage *coverage) {
+    return coverage->left_out++ == 0 ? &coverage->first_left_out : NULL;
+}
+
 /* An inline function has a record in each unit that sees it. The first real one wins. */
 static spk_status choose_records(void *context, const spki_elf_section *section, spk_error *error) {
     object_reader *reader = context;
@@ -252,14 +260,19 @@ static spk_status choose_records(void *context, const spki_elf_section *section,
             return damaged(error, SPKI_FUNCTIONS_SECTION, "it is cut short");
         }
         if (!spki_key_map_find(&reader->name_indexes, name_md5, &name)) {
-            return damaged(error, SPKI_FUNCTIONS_SECTION,
-                           "a function's name is not in " SPKI_NAMES_SECTION);
-        }
-        if (!spki_key_map_find(&reader->unit_indexes, unit_md5, &unit)) {
-            return damaged(error, SPKI_FUNCTIONS_SECTION,
-                           "a function's unit is not in " SPKI_UNITS_SECTION);
+            spki_fail(leave_out(reader->coverage), SPK_ERROR_BAD_INPUT,
+                      "a function's name is not in " SPKI_NAMES_SECTION " (its MD5 is %" PRIu64 ")",
+                      name_md5);
+            continue;
         }
         named_record *chosen = &reader->names.items[name];
+        if (!spki_key_map_find(&reader->unit_indexes, unit_md5, &unit)) {
+            spki_fail(leave_out(reader->coverage), SPK_ERROR_BAD_INPUT,
+                      "a function's unit is not in " SPKI_UNITS_SECTION " (its name is %.*s)",
+                      chosen->name.size < 200 ? (int)chosen->name.size : 200,
+                      (const char *)chosen->name.data);
+            continue;
+        }
         if (!chosen->found && !SPKI_PUSH(reader->allocator, reader->order, name)) {
             return spki_fail_memory(error);
         }
@@ -280,30 +293,59 @@ static spk_status read_functions(object_reader *reader, spk_error *error) {
             coverage, record->name.data, record->name.size, record->hash);
         const char *const *paths =
             record->paths.count ? reader->paths.items + record->paths.first : NULL;
-        if (!function ||
-            !spki_decode_mapping(record->mapping, paths, record->paths.count, function)) {
+        if (function &&
+            spki_decode_mapping(record->mapping, paths, record->paths.count, function)) {
+            continue;
+        }
+        if (!function || coverage->error.status == SPK_ERROR_MEMORY) {
             return spki_fail(error, coverage->error.status, "%s", coverage->error.message);
         }
+        spki_fail(leave_out(coverage), coverage->error.status, "%s", coverage->error.message);
+        spki_coverage_drop_last_function(coverage);
+        coverage->error = (spk_error){0};
     }
-    return SPK_OK;
+    bool none_is_usable =
+        coverage->functions.count == 0 && spk_coverage_left_out(coverage, error) > 0;
+    return none_is_usable ? coverage->first_left_out.status : SPK_OK;
+}
+
+size_t spk_coverage_left_out(const spk_coverage *coverage, spk_error *why) {
+    size_t count = coverage ? coverage->left_out : 0;
+    if (count > 0 && why) {
+        *why = coverage->first_left_out;
+    }
+    return count;
+}
+
+/* A program can be linked from objects of both kinds. One of the two sections must be there. */
+static spk_status read_name_sections(object_reader *reader, const spki_elf *elf, spk_error *error) {
+    static const char *const names[] = {SPKI_CORRELATED_NAMES_SECTION, SPKI_NAMES_SECTION};
+    spk_error cause = {0};
+    for (size_t i = 0; i < SPKI_COUNT_OF(names); i++) {
+        size_t met_before = reader->name_sections;
+        spk_status status = spki_elf_visit_sections(
+            elf, names[i], "it is stripped, or built with -profile-correlate=debug-info",
+            read_names, reader, &cause);
+        bool is_absent = status == SPK_ERROR_BAD_INPUT && reader->name_sections == met_before;
+        if (status != SPK_OK && !is_absent) {
+            return spki_fail(error, status, "%s", cause.message);
+        }
+    }
+    return reader->name_sections > 0 ? SPK_OK : spki_fail(error, cause.status, "%s", cause.message);
 }
 
 static spk_status read_sections(object_reader *reader, const spki_elf *elf, spk_error *error) {
-    static const struct {
-        const char *name;
-        spki_elf_visitor *read;
-    } sections[] = {{SPKI_UNITS_SECTION, read_units},
-                    {SPKI_NAMES_SECTION, read_names},
-                    {SPKI_FUNCTIONS_SECTION, choose_records}};
-    for (size_t i = 0; i < SPKI_COUNT_OF(sections); i++) {
-        spk_status status = spki_elf_visit_sections(
-            elf, sections[i].name, "build with -fprofile-instr-generate -fcoverage-mapping",
-            sections[i].read, reader, error);
-        if (status != SPK_OK) {
-            return status;
-        }
+    static const char advice[] = "build with -fprofile-instr-generate -fcoverage-mapping";
+    spk_status status =
+        spki_elf_visit_sections(elf, SPKI_UNITS_SECTION, advice, read_units, reader, error);
+    if (status == SPK_OK) {
+        status = read_name_sections(reader, elf, error);
     }
-    return read_functions(reader, error);
+    if (status == SPK_OK) {
+        status = spki_elf_visit_sections(elf, SPKI_FUNCTIONS_SECTION, advice, choose_records,
+                                         reader, error);
+    }
+    return status == SPK_OK ? read_functions(reader, error) : status;
 }
 
 static void release_reader(object_reader *reader) {
@@ -322,7 +364,13 @@ static void release_reader(object_reader *reader) {
 
 spk_status spk_coverage_read(spk_coverage **coverage, const void *image, size_t size,
                              const spk_allocator *allocator, spk_error *error) {
+    if (!coverage) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "there is no place for the coverage");
+    }
     *coverage = NULL;
+    if (!image && size > 0) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "the image is null");
+    }
     spki_elf elf;
     spk_status status = spki_elf_open(&elf, image, size, error);
     if (status != SPK_OK) {

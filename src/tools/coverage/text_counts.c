@@ -9,7 +9,6 @@
 #include <strings.h>
 
 #define MAX_INDEXED_BYTES ((size_t)1 << 31)
-#define RAW_MAGIC_MIDDLE "forpl" /* bytes 2 to 6 of a raw profile */
 
 typedef struct text_reader {
     spk_coverage *coverage;
@@ -18,12 +17,21 @@ typedef struct text_reader {
     bool has_line;
     spk_status status;
     spk_error *error;
-    SPKI_ARRAY(uint64_t) counts;
 } text_reader;
+
+static bool is_text(text_reader *reader) {
+    const char *fault = spki_line_fault(reader->line.text, reader->line.size);
+    if (fault) {
+        reader->status =
+            spki_fail_at(reader->error, SPK_ERROR_BAD_INPUT, reader->line.number, "%s", fault);
+    }
+    return !fault;
+}
 
 static void advance(text_reader *reader) {
     do {
-        reader->has_line = reader->status == SPK_OK && spki_read_line(reader->input, &reader->line);
+        reader->has_line = reader->status == SPK_OK &&
+                           spki_read_line(reader->input, &reader->line) && is_text(reader);
     } while (reader->has_line && reader->line.text[0] == '#');
     if (!reader->has_line && reader->status == SPK_OK) {
         reader->status = spki_input_status(reader->input, reader->error);
@@ -128,20 +136,21 @@ static spk_coverage_function *take_name(text_reader *reader) {
 }
 
 static void read_record(text_reader *reader) {
+    spk_coverage *coverage = reader->coverage;
     spk_coverage_function *function = take_name(reader);
     uint64_t hash = take_number(reader, "a function's hash");
     uint64_t count = take_number(reader, "the number of counters");
     /* Counts that no region uses are not kept, so the text cannot make us grow. */
     size_t wanted = function ? function->counter_count + 1 : 0;
     bool allocated = true;
-    reader->counts.count = 0;
+    coverage->record_counts.count = 0;
     for (uint64_t i = 0; i < count && reader->status == SPK_OK && allocated; i++) {
         uint64_t value = take_number(reader, "a count");
-        allocated = i >= wanted || SPKI_PUSH(&reader->coverage->allocator, reader->counts, value);
+        allocated = i >= wanted || SPKI_PUSH(&coverage->allocator, coverage->record_counts, value);
     }
     if (reader->status == SPK_OK &&
-        !(allocated &&
-          spki_coverage_take_record(function, hash, reader->counts.items, reader->counts.count))) {
+        !(allocated && spki_coverage_take_record(function, hash, coverage->record_counts.items,
+                                                 coverage->record_counts.count))) {
         reader->status = spki_fail_memory(reader->error);
         reader->has_line = false;
     }
@@ -156,8 +165,15 @@ static spk_status read_text_counts(spk_coverage *coverage, spk_input *input, spk
     while (reader.has_line) {
         read_record(&reader);
     }
-    SPKI_RELEASE_ARRAY(&coverage->allocator, reader.counts);
     return reader.status;
+}
+
+/* Its magic number is in the target's byte order. The letter left out tells the size of a pointer.
+ */
+static bool is_raw_profile(spk_bytes magic) {
+    const char *bytes = magic.data;
+    return magic.size == 8 &&
+           (memcmp(bytes + 2, "forpl\xFF", 6) == 0 || memcmp(bytes, "\xFFlprof", 6) == 0);
 }
 
 spk_status spk_coverage_read_counts(spk_coverage *coverage, spk_input *profile, spk_error *error) {
@@ -171,7 +187,7 @@ spk_status spk_coverage_read_counts(spk_coverage *coverage, spk_input *profile, 
         return status == SPK_OK ? spki_decode_indexed_counts(coverage, all.data, all.size, error)
                                 : status;
     }
-    if (magic.size == 8 && memcmp((const char *)magic.data + 2, RAW_MAGIC_MIDDLE, 5) == 0) {
+    if (is_raw_profile(magic)) {
         return spki_fail(error, SPK_ERROR_UNSUPPORTED,
                          "this is a raw profile; convert it with llvm-profdata merge");
     }

@@ -189,6 +189,13 @@ static spk_status deliver(const spki_byte_builder *file, const spk_writer *write
                             : spki_fail(error, status, "cannot write the coverage %s", what);
 }
 
+static void empty_files(spk_coverage *coverage) {
+    SPKI_RELEASE_ARRAY(&coverage->allocator, coverage->object_file.bytes);
+    SPKI_RELEASE_ARRAY(&coverage->allocator, coverage->profile_file.bytes);
+    coverage->object_file = (spki_byte_builder){.allocator = &coverage->allocator};
+    coverage->profile_file = coverage->object_file;
+}
+
 spk_status spk_coverage_write(spk_coverage *coverage, const spk_writer *object,
                               const spk_writer *profile, size_t *clamped, spk_error *error) {
     size_t unwanted;
@@ -208,17 +215,15 @@ spk_status spk_coverage_write(spk_coverage *coverage, const spk_writer *object,
         return status;
     }
 
-    spki_byte_builder object_file = {.allocator = &coverage->allocator};
-    spki_byte_builder profile_file = {.allocator = &coverage->allocator};
-    encode_object(&object_file, coverage);
-    spki_encode_indexed_counts(&profile_file, coverage);
-    status = object_file.failed || profile_file.failed
+    empty_files(coverage); /* an earlier call's writer may not have returned */
+    encode_object(&coverage->object_file, coverage);
+    spki_encode_indexed_counts(&coverage->profile_file, coverage);
+    status = coverage->object_file.failed || coverage->profile_file.failed
                  ? spki_fail_memory(error)
-                 : deliver(&object_file, &object_writer, "object", error);
+                 : deliver(&coverage->object_file, &object_writer, "object", error);
     if (status == SPK_OK) {
-        status = deliver(&profile_file, &profile_writer, "profile", error);
+        status = deliver(&coverage->profile_file, &profile_writer, "profile", error);
     }
-    spki_byte_builder_release(&object_file);
-    spki_byte_builder_release(&profile_file);
+    empty_files(coverage);
     return status;
 }

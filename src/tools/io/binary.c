@@ -86,8 +86,9 @@ spk_status spki_inflate(spki_byte_builder *builder, spk_bytes compressed, uint64
         return SPK_ERROR_MEMORY;
     }
     uLongf inflated = (uLongf)size + 1;
-    int code = uncompress(builder->bytes.items, &inflated, compressed.data, compressed.size);
-    if (code != Z_OK || inflated != size) {
+    uLong used = compressed.size;
+    int code = uncompress2(builder->bytes.items, &inflated, compressed.data, &used);
+    if (code != Z_OK || inflated != size || used != compressed.size) {
         return code == Z_MEM_ERROR ? SPK_ERROR_MEMORY : SPK_ERROR_BAD_INPUT;
     }
     builder->bytes.count = (size_t)size;

@@ -35,8 +35,8 @@ static inline spk_bytes spki_built_bytes(const spki_byte_builder *builder) {
     return (spk_bytes){builder->bytes.items, builder->bytes.count};
 }
 
-/* Replaces the builder's bytes. SPK_ERROR_BAD_INPUT unless the stream holds exactly `size` bytes.
- * zlib's own state comes from malloc. */
+/* Replaces the builder's bytes. SPK_ERROR_BAD_INPUT unless all of `compressed` is one stream of
+ * exactly `size` bytes. zlib's own state comes from malloc. */
 spk_status spki_inflate(spki_byte_builder *builder, spk_bytes compressed, uint64_t size);
 
 #endif

@@ -2,13 +2,9 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "io/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
 
 enum { CHUNK_BYTES = 1 << 17 };
 
@@ -16,9 +12,8 @@ static const char byte_order_mark[3] = "\xEF\xBB\xBF";
 
 struct spk_input {
     spk_allocator allocator;
-    gzFile file; /* null when reading `memory` */
+    spki_file *file; /* null when reading `memory` */
     spk_bytes memory;
-    uint64_t file_size;
     spk_progress_callback *report;
     void *report_context;
     SPKI_ARRAY(char) buffer;
@@ -30,6 +25,13 @@ struct spk_input {
 
 spk_status spk_input_open_memory(spk_input **input, const void *data, size_t size,
                                  const spk_allocator *allocator, spk_error *error) {
+    if (!input) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "there is no place for the input");
+    }
+    *input = NULL;
+    if (!data && size > 0) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "the input's bytes are null");
+    }
     spk_allocator chosen = spki_allocator_or_libc(allocator);
     *input = spki_allocate_zeroed(&chosen, 1, sizeof **input);
     if (!*input) {
@@ -42,48 +44,40 @@ spk_status spk_input_open_memory(spk_input **input, const void *data, size_t siz
 
 spk_status spk_input_open(spk_input **input, const char *path, const spk_allocator *allocator,
                           spk_error *error) {
-    *input = NULL;
-    int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                            : open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return spki_fail(error, SPK_ERROR_IO, "%s", strerror(errno));
+    spk_status status = spk_input_open_memory(input, NULL, 0, allocator, error);
+    if (!input || !*input) {
+        return status;
     }
-    gzFile file = gzdopen(descriptor, "rb");
-    if (!file) {
-        close(descriptor);
-        return spki_fail_memory(error);
+    status = path ? spki_file_open(&(*input)->file, path, &(*input)->allocator, error)
+                  : spki_fail(error, SPK_ERROR_MISUSE, "the input's path is null");
+    if (status != SPK_OK) {
+        spk_input_close(*input);
+        *input = NULL;
     }
-    if (spk_input_open_memory(input, NULL, 0, allocator, error) != SPK_OK) {
-        gzclose(file);
-        return SPK_ERROR_MEMORY;
-    }
-    struct stat about;
-    if (fstat(descriptor, &about) == 0 && S_ISREG(about.st_mode)) {
-        (*input)->file_size = (uint64_t)about.st_size;
-    }
-    gzbuffer(file, CHUNK_BYTES / 2);
-    (*input)->file = file;
-    return SPK_OK;
+    return status;
 }
 
 void spk_input_close(spk_input *input) {
     if (!input) {
         return;
     }
-    if (input->file) {
-        gzclose(input->file);
-    }
     spk_allocator allocator = input->allocator;
+    spki_file_close(input->file, &allocator);
     SPKI_RELEASE_ARRAY(&allocator, input->buffer);
     spki_release(&allocator, input, 1, sizeof *input);
 }
 
 void spk_input_on_progress(spk_input *input, spk_progress_callback *report, void *context) {
-    input->report = report;
-    input->report_context = context;
+    if (input) {
+        input->report = report;
+        input->report_context = context;
+    }
 }
 
 spk_status spki_input_status(const spk_input *input, spk_error *error) {
+    if (!input) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "the input is null");
+    }
     if (error && input->error.status != SPK_OK) {
         *error = input->error;
     }
@@ -91,30 +85,15 @@ spk_status spki_input_status(const spk_input *input, spk_error *error) {
 }
 
 uint64_t spki_input_line_number(const spk_input *input) {
-    return input->line_number;
+    return input ? input->line_number : 0;
 }
 
 static size_t read_file(spk_input *input, char *into) {
-    int count = gzread(input->file, into, CHUNK_BYTES);
-    int cause = errno;
-    if (count > 0) {
-        if (input->report) {
-            off_t done = gzoffset(input->file);
-            input->report(input->report_context, done < 0 ? 0 : (uint64_t)done, input->file_size);
-        }
-        return (size_t)count;
+    size_t count = spki_file_read(input->file, into, CHUNK_BYTES, &input->error);
+    if (input->error.status == SPK_ERROR_BAD_INPUT) {
+        input->error.line = input->line_number + 1;
     }
-    int code = Z_OK;
-    gzerror(input->file, &code);
-    if (code == Z_ERRNO) {
-        spki_fail(&input->error, SPK_ERROR_IO, "%s", strerror(cause));
-    } else if (code == Z_MEM_ERROR) {
-        spki_fail_memory(&input->error);
-    } else if (code != Z_OK) {
-        spki_fail_at(&input->error, SPK_ERROR_BAD_INPUT, input->line_number + 1,
-                     "the gzip data is %s", code == Z_BUF_ERROR ? "cut short" : "damaged");
-    }
-    return 0;
+    return count;
 }
 
 static size_t read_memory(spk_input *input, char *into) {
@@ -149,6 +128,11 @@ static bool refill(spk_input *input) {
     size_t count = input->file ? read_file(input, into) : read_memory(input, into);
     input->buffer.count += count;
     input->at_end = count == 0;
+    /* Last, so that the input is whole if the callback never returns. */
+    if (input->report && input->file && count > 0) {
+        input->report(input->report_context, spki_file_position(input->file),
+                      spki_file_size(input->file));
+    }
     return count > 0;
 }
 
@@ -168,12 +152,24 @@ static size_t buffer_line(spk_input *input) {
     return searched;
 }
 
+/* By its byte-order mark, or by two ASCII characters that each have a 0 byte on the same side. */
+static bool starts_as_utf16(const char *text, size_t size) {
+    if (size >= 2 && (!memcmp(text, "\xFF\xFE", 2) || !memcmp(text, "\xFE\xFF", 2))) {
+        return true;
+    }
+    return size >= 4 && !text[0] == !text[2] && !text[1] == !text[3] && !text[0] != !text[1];
+}
+
 static bool read_any_line(spk_input *input, spki_line *line) {
     size_t size = buffer_line(input);
     if (input->error.status != SPK_OK || unread_size(input) == 0) {
         return false;
     }
     char *text = input->buffer.items + input->start;
+    if (input->line_number == 0 && starts_as_utf16(text, unread_size(input))) {
+        spki_fail_at(&input->error, SPK_ERROR_BAD_INPUT, 1, "the text is UTF-16; save it as UTF-8");
+        return false;
+    }
     bool complete = size < unread_size(input);
     input->start += size + complete;
     input->line_number++;
@@ -202,12 +198,22 @@ static bool is_blank(const spki_line *line) {
 }
 
 bool spki_read_line(spk_input *input, spki_line *line) {
-    while (read_any_line(input, line)) {
+    while (input && read_any_line(input, line)) {
         if (!is_blank(line)) {
             return true;
         }
     }
     return false;
+}
+
+const char *spki_line_fault(const char *text, size_t size) {
+    const char *stop = strchrnul(text, '\r');
+    stop += *stop ? strspn(stop, " \t\r") : 0;
+    if (stop == text + size) {
+        return NULL;
+    }
+    return *stop ? "lines must end in LF or CRLF, not in CR"
+                 : "a 0 byte, so this is not UTF-8 text";
 }
 
 spk_bytes spki_input_peek(spk_input *input, size_t size) {

@@ -12,8 +12,11 @@ typedef struct spki_line {
 } spki_line;
 
 /* The next line that is not blank, without its LF or CRLF and without a byte-order mark. False at
- * the end and on failure: spki_input_status tells which. */
+ * the end and on failure: spki_input_status tells which. A null input is a failure. */
 bool spki_read_line(spk_input *input, spki_line *line);
+
+/* Null, or why a line is no line of text. A file whose lines end in CR alone is one line. */
+const char *spki_line_fault(const char *text, size_t size);
 
 /* Up to `size` of the next bytes, left unread, to tell formats apart. Valid until the next read. */
 spk_bytes spki_input_peek(spk_input *input, size_t size);

@@ -84,10 +84,12 @@ static int32_t next_character(const uint8_t **cursor, const uint8_t *end) {
     return code;
 }
 
-/* Controls, line separators, and the marks that reorder the text around them. */
+/* Controls, line separators, and all of Unicode's marks that reorder or mirror the text around
+ * them. */
 static bool drives_a_terminal(int32_t code) {
-    return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
-           (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7F && code <= 0x9F) || code == 0x061C || code == 0x200E ||
+           code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x206F);
 }
 
 static void print_text(spki_printer *printer, spk_bytes text, bool json) {

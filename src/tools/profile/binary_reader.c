@@ -16,6 +16,7 @@ typedef struct binary_reader {
     const char *part; /* what `in` holds, for messages */
     uint32_t flags;   /* the section's own */
     bool has_contexts;
+    size_t unclaimed; /* bytes at the file's end that lie in no section so far */
     name_list names;
     name_list contexts;
     SPKI_ARRAY(uint64_t) callees_left; /* for each level of the inline tree that is being read */
@@ -282,6 +283,12 @@ static const section_kind *find_section_kind(binary_reader *reader, uint64_t typ
         if (kind->type != type) {
             continue;
         }
+        if (type == SPKI_SECTION_SUMMARY && flags >> 32 & SPKI_SUMMARY_VTABLES) {
+            fail(reader, SPK_ERROR_UNSUPPORTED,
+                 "vtable counts are not supported; llvm-profdata merge --sample --extbinary drops "
+                 "them");
+            return NULL;
+        }
         uint64_t known =
             (uint64_t)kind->known_flags << 32 | SPKI_SECTION_COMPRESSED | SPKI_SECTION_FLAT;
         if (flags & ~known) {
@@ -335,6 +342,7 @@ static void read_section(binary_reader *reader, spk_bytes file, spk_bytes row) {
     spki_take_bytes(&whole, offset);
     reader->in = spki_byte_reader_of(spki_take_bytes(&whole, size));
     reader->in.failed = whole.failed;
+    reader->unclaimed = whole.left < reader->unclaimed ? whole.left : reader->unclaimed;
     reader->part = kind->name;
     reader->flags = (uint32_t)(flags >> 32);
     if (flags & SPKI_SECTION_COMPRESSED) {
@@ -355,8 +363,14 @@ static void read_extbinary(binary_reader *reader, spk_bytes file) {
         return;
     }
     spki_byte_reader rows = spki_byte_reader_of(spki_take_bytes(&reader->in, count * row_size));
+    reader->unclaimed = reader->in.left;
     while (is_well(reader) && rows.left > 0) {
         read_section(reader, file, spki_take_bytes(&rows, row_size));
+    }
+    if (reader->unclaimed > 0) {
+        fail(reader, SPK_ERROR_BAD_INPUT,
+             "%zu bytes follow the last section; binary profiles cannot be joined end to end",
+             reader->unclaimed);
     }
 }
 

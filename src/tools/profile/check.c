@@ -147,6 +147,8 @@ static bool report(checker *check) {
 
 spk_status spk_profile_check(const spk_profile *profile, const spk_check_options *options,
                              spk_check_result *result, spk_error *error) {
+    spk_check_result unwanted;
+    result = result ? result : &unwanted;
     *result = (spk_check_result){0};
     if (!profile) {
         return spki_fail_memory(error);

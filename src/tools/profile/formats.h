@@ -17,6 +17,9 @@ spk_status spki_write_extbinary_profile(const spk_profile *profile, spki_printer
 spk_status spki_write_folded_profile(const spk_profile *profile, spki_printer *out,
                                      spk_error *error);
 
+/* After a location, LLVM 22 takes this for the start of a line of vtable counts. */
+#define SPKI_VTABLES_PREFIX "vtables "
+
 /* "12" or "12.3". */
 void spki_print_location(spki_printer *out, spk_location location);
 void spki_print_spaces(spki_printer *out, size_t count);
@@ -55,7 +58,8 @@ enum {
     SPKI_SUMMARY_PARTIAL = 1,
     SPKI_SUMMARY_CONTEXTS = 2,
     SPKI_SUMMARY_FLOW_DISCRIMINATORS = 4,
-    SPKI_SUMMARY_PREINLINED = 16
+    SPKI_SUMMARY_PREINLINED = 16,
+    SPKI_SUMMARY_VTABLES = 32
 };
 enum { SPKI_NAMES_MD5 = 1, SPKI_NAMES_FIXED_WIDTH = 2, SPKI_NAMES_UNIQUE_SUFFIXES = 4 };
 enum { SPKI_OFFSETS_ORDERED = 1 };

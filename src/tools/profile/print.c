@@ -19,7 +19,12 @@ typedef struct tree_printer {
     spki_entry_list targets;
 } tree_printer;
 
-enum { COLUMNS_WIDTH = 32 };
+enum { COLUMNS_WIDTH = 32, MAX_INDENTED_DEPTH = 40 };
+
+/* Deeper rows state their depth instead. Otherwise the output would grow as its square. */
+static size_t indent_of(pending_row row) {
+    return 2 * (row.depth < MAX_INDENTED_DEPTH ? row.depth : MAX_INDENTED_DEPTH);
+}
 
 static void print_columns(tree_printer *tree, const spk_samples *samples) {
     uint64_t total = samples->entry.count;
@@ -44,7 +49,12 @@ static void print_callers(spki_printer *out, const spki_name *context) {
 static void print_row(tree_printer *tree, pending_row row) {
     spki_printer *out = &tree->out;
     print_columns(tree, row.samples);
-    spki_print_spaces(out, 2 * row.depth);
+    spki_print_spaces(out, indent_of(row));
+    if (row.depth > MAX_INDENTED_DEPTH) {
+        spki_print(out, "[depth ");
+        spki_print_unsigned(out, row.depth);
+        spki_print(out, "] ");
+    }
     if (row.samples->context) {
         print_callers(out, row.samples->context);
     }
@@ -71,7 +81,7 @@ static bool print_lines(tree_printer *tree, pending_row row) {
         if (!spki_list_targets(row.samples->profile, line, &tree->targets)) {
             return false;
         }
-        spki_print_spaces(out, COLUMNS_WIDTH + 2 * (row.depth + 1));
+        spki_print_spaces(out, COLUMNS_WIDTH + indent_of(row) + 2);
         spki_print(out, "line ");
         spki_print_location(out, line->location);
         spki_print(out, ": ");

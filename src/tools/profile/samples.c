@@ -108,14 +108,16 @@ spk_status spk_samples_add_target(spk_samples *samples, spk_location location, c
 
 bool spk_samples_find_body(const spk_samples *samples, spk_location location, uint64_t *count) {
     const spki_entry *body = spki_find_entry(samples->lines, location, NULL);
-    *count = body ? body->count : 0;
+    if (count) {
+        *count = body ? body->count : 0;
+    }
     return body != NULL;
 }
 
 size_t spk_samples_bodies(const spk_samples *samples, spk_body *out, size_t capacity) {
     size_t count = 0;
     for (const spki_entry *line = spki_first_entry(samples->lines); line; line = line->next) {
-        if (!line->name && count < capacity) {
+        if (!line->name && out && count < capacity) {
             out[count] = (spk_body){line->location, line->count};
         }
         count += !line->name;
@@ -136,7 +138,7 @@ size_t spk_samples_targets(const spk_samples *samples, spk_location location, sp
                            size_t capacity) {
     const spki_entry *body = spki_find_entry(samples->lines, location, NULL);
     const spki_entry *first = body ? spki_next_target(body) : NULL;
-    spki_ranking ranking = {out, capacity, sizeof *out, order_targets, 0};
+    spki_ranking ranking = {out, out ? capacity : 0, sizeof *out, order_targets, 0};
     for (const spki_entry *target = first; target; target = spki_next_target(target)) {
         spki_offer(&ranking, &(spk_target){target->name->text, target->count});
     }
@@ -190,8 +192,11 @@ spk_status spk_samples_add_callee(spk_samples *samples, spk_location location, c
                                   spk_samples **callee) {
     spki_name *interned = NULL;
     spk_status status = intern_at(samples, location, name, &interned);
-    *callee = spki_callee_named(samples, location, interned);
-    return status == SPK_OK && !*callee ? SPK_ERROR_MEMORY : status;
+    spk_samples *found = spki_callee_named(samples, location, interned);
+    if (callee) {
+        *callee = found;
+    }
+    return status == SPK_OK && !found ? SPK_ERROR_MEMORY : status;
 }
 
 spk_samples *spk_samples_find_callee(const spk_samples *samples, spk_location location,
@@ -227,7 +232,7 @@ size_t spk_samples_callees(const spk_samples *samples, const spk_location *locat
                                  : spki_first_entry(samples->callees);
     size_t count = 0;
     for (spki_entry *callee = first; callee; callee = next_callee(callee, location)) {
-        if (count < capacity) {
+        if (out && count < capacity) {
             out[count] = spki_samples_of(callee);
         }
         count++;
@@ -305,7 +310,7 @@ uint64_t spk_samples_entry_count(const spk_samples *samples) {
 
 void spk_samples_visit_hot(const spk_samples *samples, uint64_t threshold,
                            void (*visit)(void *context, const char *name), void *context) {
-    for (spki_walk walk = spki_walk_from(samples); walk.at; spki_walk_on(&walk)) {
+    for (spki_walk walk = spki_walk_from(samples); visit && walk.at; spki_walk_on(&walk)) {
         if (walk.leaving || walk.at->entry.count <= threshold) {
             walk.leaving = true;
             continue;

@@ -29,16 +29,6 @@ static inline bool spki_ends_word(const char *at) {
     return *at == '\0' || spki_is_blank(*at);
 }
 
-/* Null, or why the bytes are no line of text. A file whose lines end in CR alone is one line. */
-static inline const char *spki_line_fault(const char *text, size_t size) {
-    const char *stop = spki_skip_blanks(strchrnul(text, '\r'));
-    if (stop == text + size) {
-        return NULL;
-    }
-    return *stop ? "lines must end in LF or CRLF, not in CR"
-                 : "a 0 byte, so this is not UTF-8 text";
-}
-
 /* A call target's name may hold colons and spaces. It ends at the first colon that a whole word of
  * digits follows. Null if there is none. */
 static inline const char *spki_find_target_colon(const char *at) {

@@ -129,13 +129,18 @@ static bool scan_metadata(const char *at, const char *key, uint64_t largest, uin
 }
 
 static spk_status read_metadata(text_reader *reader, const char *at) {
+    /* It says that nothing is inlined in the function, which its lines show. LLVM drops it too. */
+    if (strcmp(at, "!Flat") == 0) {
+        return reader->open->caller ? refuse(reader, "an inlined callee cannot be '!Flat'")
+                                    : SPK_OK;
+    }
     uint64_t value;
     if (scan_metadata(at, "!Attributes:", UINT32_MAX, &value)) {
         spk_samples_set_attributes(reader->open, (uint32_t)value);
         return SPK_OK;
     }
     if (!scan_metadata(at, "!CFGChecksum:", UINT64_MAX, &value)) {
-        return refuse(reader, "expected '!CFGChecksum: NUMBER' or '!Attributes: NUMBER'");
+        return refuse(reader, "expected '!CFGChecksum: NUMBER', '!Attributes: NUMBER' or '!Flat'");
     }
     uint64_t before = reader->open->checksum;
     if (before != 0 && value != 0 && value != before) {
@@ -231,7 +236,15 @@ static spk_status read_indented(text_reader *reader, const char *at) {
                               "and a discriminator of up to 32 bits");
     }
     at = spki_skip_blanks(at + 1);
-    return spki_is_digit(*at) ? read_body(reader, location, at) : read_callee(reader, location, at);
+    if (spki_is_digit(*at)) {
+        return read_body(reader, location, at);
+    }
+    if (strncmp(at, SPKI_VTABLES_PREFIX, strlen(SPKI_VTABLES_PREFIX)) == 0) {
+        return spki_fail_at(reader->error, SPK_ERROR_UNSUPPORTED, reader->line.number,
+                            "vtable counts are not supported; remove such lines: '%.100s'",
+                            reader->line.text);
+    }
+    return read_callee(reader, location, at);
 }
 
 static spk_status read_line(text_reader *reader) {

@@ -48,6 +48,9 @@ static const char *name_fault(const spki_name *name, name_role role) {
                    ? "a name in a context may not hold ':' or ' @ '"
                    : NULL;
     case AS_CALLEE:
+        if (strncmp(text, SPKI_VTABLES_PREFIX, strlen(SPKI_VTABLES_PREFIX)) == 0) {
+            return "an inlined callee may not start with '" SPKI_VTABLES_PREFIX "'";
+        }
         /* LLVM prints a GUID here too. Every reader refuses that line, so none misreads it. */
         return text[0] == ' ' || (spki_is_digit(text[0]) && !spki_is_bare_guid(name))
                    ? "an inlined callee may not start with a digit or a space"

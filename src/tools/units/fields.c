@@ -15,6 +15,14 @@ static bool stops_short(const spki_line *line, const json_error_t *fault) {
            (size_t)fault->position + LONGEST_CHARACTER > line->size;
 }
 
+/* What is wrong with the file, where the parser sees only a symptom. Otherwise null. */
+static const char *likely_cause(const spki_line *line, const json_error_t *fault) {
+    if (line->complete && json_error_code(fault) == json_error_premature_end_of_input) {
+        return "each unit must be whole on one line, not pretty-printed (jq -c makes it so)";
+    }
+    return spki_line_fault(line->text, line->size);
+}
+
 json_t *spki_parse_json_line(const spki_line *line, bool *is_cut_off, spk_error *error) {
     json_error_t fault;
     json_t *json = json_loadb(line->text, line->size,
@@ -27,8 +35,9 @@ json_t *spki_parse_json_line(const spki_line *line, bool *is_cut_off, spk_error 
     } else if (is_cut_off && !line->complete && stops_short(line, &fault)) {
         *is_cut_off = true;
     } else {
-        spki_fail(error, SPK_ERROR_BAD_INPUT, "bad JSON at column %d: %s", fault.column,
-                  fault.text);
+        const char *cause = likely_cause(line, &fault);
+        spki_fail(error, SPK_ERROR_BAD_INPUT, "bad JSON at column %d: %s%s%s", fault.column,
+                  fault.text, cause ? "; " : "", cause ? cause : "");
     }
     return NULL;
 }
