@@ -48,12 +48,14 @@ dump_during() {
     local status=0
     cp many mapped
     touch -d '1 hour ago' mapped
-    scopepack dump mapped 2>errors | (read -r _ && bash -c "$1" && cat >/dev/null) || status=$?
+    scopepack dump mapped 2>errors | (head -c 100000 >/dev/null && bash -c "$1" && cat >/dev/null) ||
+        status=$?
     echo "$status"
 }
 
-for change in ": >mapped" "cp archive mapped" "cat many 1<>mapped" \
-    "tr '\\0' '\\377' <many 1<>mapped"; do
+# In the index, which was checked at the start, it sets a high byte of the last unit's offset.
+move_last_unit="printf x | dd of=mapped conv=notrunc status=none bs=1 seek=$(($(wc -c <many) - 74))"
+for change in ": >mapped" "cp archive mapped" "cat many 1<>mapped" "$move_last_unit"; do
     expect_equal "$(dump_during "$change")" 1
     expect_text errors "mapped: the file changed"
 done

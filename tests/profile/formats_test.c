@@ -107,6 +107,7 @@ Test(formats, text_carries_a_name_exactly_or_refuses_it_before_writing) {
                  {"#f", F},
                  {"[f]", F},
                  {"\xEF\xBB\xBF!", F},
+                 {"\xFE\xFF!", F},
                  {" f", F | I | T},
                  {"f ", 0},
                  {"9lives", I},

@@ -60,7 +60,11 @@ typedef struct watch {
 } watch;
 
 static watch *watches;
-static struct sigaction usual_bus_action, usual_segv_action;
+
+/* A page past the file's new end gives SIGBUS. Bytes that change after their check can lead
+ * anywhere. */
+static const int fault_signals[] = {SIGBUS, SIGSEGV, SIGABRT};
+static struct sigaction usual_actions[SPKI_COUNT_OF(fault_signals)];
 
 static _Noreturn void give_up(const watch *changed) {
     cli_discard_output();
@@ -85,8 +89,13 @@ void cli_exit_if_mapping_changed(void) {
     }
 }
 
-/* A page past the file's new end gives SIGBUS. Bytes that change after their check can lead
- * anywhere. Any other fault takes its usual course. */
+static void restore_usual_actions(void) {
+    for (size_t i = 0; i < SPKI_COUNT_OF(fault_signals); i++) {
+        sigaction(fault_signals[i], &usual_actions[i], NULL);
+    }
+}
+
+/* A fault that no mapped file explains takes its usual course. */
 static void on_fault(int number, siginfo_t *fault, void *unused) {
     (void)unused;
     cli_exit_if_mapping_changed();
@@ -95,7 +104,7 @@ static void on_fault(int number, siginfo_t *fault, void *unused) {
             give_up(file);
         }
     }
-    sigaction(number, number == SIGBUS ? &usual_bus_action : &usual_segv_action, NULL);
+    restore_usual_actions();
     raise(number);
 }
 
@@ -122,10 +131,9 @@ bool cli_watch_mapping(const char *path, int descriptor, const struct stat *abou
         free(file);
         return false;
     }
-    if (!watches) {
-        const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
-        sigaction(SIGBUS, &action, &usual_bus_action);
-        sigaction(SIGSEGV, &action, &usual_segv_action);
+    const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+    for (size_t i = 0; !watches && i < SPKI_COUNT_OF(fault_signals); i++) {
+        sigaction(fault_signals[i], &action, &usual_actions[i]);
     }
     watches = file;
     return true;
@@ -146,7 +154,6 @@ void cli_end_watch(spk_bytes bytes) {
     free(file->message);
     free(file);
     if (!watches) {
-        sigaction(SIGBUS, &usual_bus_action, NULL);
-        sigaction(SIGSEGV, &usual_segv_action, NULL);
+        restore_usual_actions();
     }
 }

@@ -152,8 +152,7 @@ static size_t buffer_line(spk_input *input) {
     return searched;
 }
 
-/* By its byte-order mark, or by two ASCII characters that each have a 0 byte on the same side. */
-static bool starts_as_utf16(const char *text, size_t size) {
+bool spki_starts_as_utf16(const char *text, size_t size) {
     if (size >= 2 && (!memcmp(text, "\xFF\xFE", 2) || !memcmp(text, "\xFE\xFF", 2))) {
         return true;
     }
@@ -166,7 +165,7 @@ static bool read_any_line(spk_input *input, spki_line *line) {
         return false;
     }
     char *text = input->buffer.items + input->start;
-    if (input->line_number == 0 && starts_as_utf16(text, unread_size(input))) {
+    if (input->line_number == 0 && spki_starts_as_utf16(text, unread_size(input))) {
         spki_fail_at(&input->error, SPK_ERROR_BAD_INPUT, 1, "the text is UTF-16; save it as UTF-8");
         return false;
     }

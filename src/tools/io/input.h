@@ -15,6 +15,10 @@ typedef struct spki_line {
  * the end and on failure: spki_input_status tells which. A null input is a failure. */
 bool spki_read_line(spk_input *input, spki_line *line);
 
+/* By its byte-order mark, or by two ASCII characters that each have a 0 byte on the same side.
+ * spki_read_line refuses such text. */
+bool spki_starts_as_utf16(const char *text, size_t size);
+
 /* Null, or why a line is no line of text. A file whose lines end in CR alone is one line. */
 const char *spki_line_fault(const char *text, size_t size);
 

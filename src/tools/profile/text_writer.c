@@ -1,5 +1,6 @@
 /* Writes LLVM's text form, byte for byte as llvm-profdata 19 does. */
 #include "base/error.h"
+#include "io/input.h"
 #include "profile/formats.h"
 #include "profile/scan.h"
 
@@ -21,6 +22,7 @@ static const char *function_name_fault(const spki_name *name) {
         return "a function may not start with '#', '[' or a space";
     }
     if (strncmp(name->text, "\xEF\xBB\xBF", 3) == 0 ||
+        spki_starts_as_utf16(name->text, name->size) ||
         spki_starts_as_binary_profile(spki_name_bytes(name))) {
         return "it starts like a byte-order mark or a binary profile";
     }
