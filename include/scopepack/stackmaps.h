@@ -5,7 +5,10 @@
  *         spk_stackmaps_record, then spk_finish, spk_copy_blob and spk_recorder_reset
  *
  * Nothing here allocates or writes to the section, which may be untrusted and needs no alignment.
- * Registers keep their DWARF numbers. docs/stackmaps.md says what becomes of each location. */
+ * Registers keep their DWARF numbers. docs/stackmaps.md says what becomes of each location.
+ *
+ * A callback may leave by longjmp or an exception. The cursor is then as it was, and the recorder
+ * works again once it is reset. */
 #ifndef SCOPEPACK_STACKMAPS_H
 #define SCOPEPACK_STACKMAPS_H
 
@@ -65,6 +68,11 @@ typedef struct spk_stackmap_options {
      * site is open and must stay so. Its pc, flags, extra list and roots are recorded for you; you
      * may add roots. False stops the function with SPK_ERROR_HOST. */
     bool (*describe)(void *context, const spk_stackmap_record *record, spk_recorder *recorder);
+
+    /* Reads one table, and ignores what follows it. MCJIT's section ends with padding and room for
+     * stubs, which it does not clear. */
+    bool one_table;
+    uint8_t reserved[7];
 } spk_stackmap_options;
 
 /* ---- The section ---- */
@@ -90,7 +98,8 @@ typedef struct spk_stackmap_function {
 SPK_API spk_status spk_stackmaps_open(spk_stackmaps *maps, const void *section, size_t size,
                                       const spk_stackmap_options *options, spk_error *error);
 
-/* Moves to the first function, then to each next one. False when there are no more. */
+/* Moves to the first function, then to each next one. False when there are no more. `function` may
+ * be null. */
 SPK_API bool spk_stackmaps_next(spk_stackmaps *maps, spk_stackmap_function *function);
 
 /* Records a site for each record of the current function, and sets the frame size (0 if it is

@@ -14,7 +14,10 @@ extern "C" {
  *
  * `options` may be null. The byte order is the file's, and so is the pointer size unless it is
  * given. `recorder` is reset before each unit. After a failure the units before it stay in
- * `archive`. libelf takes its own memory from malloc. */
+ * `archive`. libelf takes its own memory from malloc.
+ *
+ * This call holds memory while it runs, so its callbacks, and the archive's writer, must return.
+ * Relocations that it cannot apply are SPK_ERROR_UNSUPPORTED. */
 SPK_API spk_status spk_stackmaps_import_elf(const void *image, size_t size,
                                             const spk_stackmap_options *options,
                                             spk_recorder *recorder, spk_archive_writer *archive,

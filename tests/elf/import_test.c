@@ -48,6 +48,17 @@ Test(import, each_allocation_and_each_write_may_fail, .init = load_object) {
     cr_log_info("failed each of %zu allocations and %zu writes", heap.allocations, output.writes);
 }
 
+Test(import, null_pointers_are_refused, .init = load_object) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    cr_assert_eq(spk_stackmaps_import_elf(NULL, image_size, NULL, recorder, NULL, NULL, NULL),
+                 SPK_ERROR_BAD_INPUT);
+    cr_assert_eq(spk_stackmaps_import_elf(image, image_size, NULL, recorder, NULL, NULL, NULL),
+                 SPK_ERROR_MEMORY);
+    cr_assert_eq(spk_stackmaps_import_elf(image, image_size, NULL, NULL, NULL, NULL, NULL),
+                 SPK_ERROR_MEMORY);
+    spk_recorder_destroy(recorder);
+}
+
 Test(import, options_with_no_size_are_refused, .init = load_object) {
     spk_stackmap_options options = {.kind = SPK_STACKMAP_PLAIN};
     spk_error error;

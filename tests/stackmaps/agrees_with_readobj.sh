@@ -104,6 +104,15 @@ for architecture in x86_64 aarch64; do
     expect_failure 1 "allocas option" scopepack import stackmaps alloca.o -o x.spk
     import alloca.o --allocas roots
     expect_unit alloca_root '.sites[0].roots | map(.[:2])' '[["mem","ref"]]'
+    expect_unit two_allocas '.sites[0].roots | length' 2
+
+    if ((llvm > 14)) && [[ $architecture == x86_64 ]]; then
+        compile cast_alloca $architecture
+        for allocas in refuse roots; do
+            import cast_alloca.o --allocas $allocas
+            expect_unit only_deopt "[${locals}[0][0], .sites[0].roots]" '["address",[]]'
+        done
+    fi
 done
 
 compile statepoints aarch64_be

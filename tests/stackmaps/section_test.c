@@ -4,6 +4,7 @@
 #include <criterion/criterion.h>
 #include <scopepack/reader.h>
 #include <scopepack/stackmaps.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,7 +27,7 @@ typedef struct location {
 
 #define WIDE_CONSTANT UINT64_C(0x8000000000000001)
 
-static uint8_t section[1024];
+static uint8_t section[8192];
 static size_t section_size;
 static spk_stackmap_options options;
 static uint8_t live_out_size; /* 0 for none */
@@ -257,7 +258,59 @@ Test(section, lanes_that_cannot_be_named_are_an_error) {
     }
 }
 
+Test(section, a_pair_of_allocas_is_no_root_unless_they_are_listed_again) {
+    cr_assert_eq(import(LOCATIONS(PREFIX(1), ALLOCA(8), ALLOCA(8), ALLOCA(8))), SPK_OK);
+    cr_assert_eq(root_count(), 0);
+    options.allocas = SPK_ALLOCAS_ARE_ROOTS;
+    /* A relocated pair, a deopt value's pair, and the two allocas of the first. */
+    cr_assert_eq(import(LOCATIONS(PREFIX(1), ALLOCA(8), ALLOCA(16), ALLOCA(24), ALLOCA(8),
+                                  ALLOCA(8), ALLOCA(16), ALLOCA(24))),
+                 SPK_OK);
+    cr_assert(root_count() == 2 && !has_root(ref_at(8), spk_dead()));
+    cr_assert_eq(import(LOCATIONS(PREFIX(1), ALLOCA(8), ALLOCA(8), ALLOCA(8), ALLOCA(8))), SPK_OK);
+    cr_assert(root_count() == 1 && has_root(ref_at(8), spk_dead()));
+    cr_assert_eq(import(LOCATIONS(PREFIX(0), ALLOCA(8), ALLOCA(8))), SPK_OK);
+    cr_assert(root_count() == 1 && has_root(ref_at(8), spk_dead()));
+}
+
+Test(section, the_search_for_pairs_of_allocas_is_bounded) {
+    location record[4 + 2 * 257] = {PREFIX(1)};
+    for (size_t i = 3; i < sizeof record / sizeof *record; i++) {
+        record[i] = (location)ALLOCA(8);
+    }
+    cr_assert_eq(import(record, 4 + 2 * 256), SPK_OK);
+    expect_failure(import(record, 4 + 2 * 257), SPK_ERROR_UNSUPPORTED, "256 pairs");
+}
+
 /* ---- The host's callbacks ---- */
+
+static jmp_buf way_out;
+
+static bool describe_and_leave(void *context, const spk_stackmap_record *record, spk_recorder *to) {
+    spk_begin_frame(to, 0, 0, 0);
+    if (record->id == 2 && (*(int *)context)++ == 0) {
+        longjmp(way_out, 1);
+    }
+    return true;
+}
+
+Test(section, a_callback_may_leave_by_longjmp) {
+    static int visits;
+    static spk_stackmaps maps;
+    options.context = &visits;
+    options.describe = describe_and_leave;
+    put_table(1, 2, 8);
+    put_record(1, LOCATIONS(PREFIX(0)));
+    put_record(2, LOCATIONS(PREFIX(0)));
+    cr_assert_eq(spk_stackmaps_open(&maps, section, section_size, &options, NULL), SPK_OK);
+    cr_assert(spk_stackmaps_next(&maps, NULL));
+    if (!setjmp(way_out)) {
+        spk_stackmaps_record(&maps, recorder, NULL);
+    }
+    spk_recorder_reset(recorder);
+    cr_assert_eq(spk_stackmaps_record(&maps, recorder, NULL), SPK_OK);
+    cr_assert(spk_finish(recorder, NULL) == SPK_OK && visits == 2);
+}
 
 /* Makes one object of the values, and takes each alloca for two references. */
 static bool describe_object(void *context, const spk_stackmap_record *record, spk_recorder *to) {
@@ -365,6 +418,40 @@ Test(section, a_damaged_or_newer_table_has_no_functions) {
                    SPK_ERROR_UNSUPPORTED, "version 4");
     cr_assert_eq(spk_stackmaps_open(&maps, NULL, 0, NULL, NULL), SPK_OK);
     cr_assert_not(spk_stackmaps_next(&maps, &function));
+}
+
+Test(section, what_follows_one_table_may_be_ignored) {
+    put_table(1, 1, 8);
+    put_record(1, LOCATIONS(PREFIX(0)));
+    size_t table_size = section_size;
+    spk_stackmaps maps;
+    for (uint8_t filler = 0; filler <= 3; filler += 3) {
+        memset(section + table_size, filler, 40);
+        options.one_table = false;
+        expect_failure(spk_stackmaps_open(&maps, section, table_size + 40, &options, &error),
+                       filler ? SPK_ERROR_BAD_INPUT : SPK_ERROR_UNSUPPORTED,
+                       filler ? "cut short" : "one_table");
+        options.one_table = true;
+        cr_assert_eq(spk_stackmaps_open(&maps, section, table_size + 40, &options, NULL), SPK_OK);
+        cr_assert(spk_stackmaps_next(&maps, NULL) && !spk_stackmaps_next(&maps, NULL));
+    }
+    cr_assert_eq(spk_stackmaps_open(&maps, section, table_size - 1, &options, NULL),
+                 SPK_ERROR_BAD_INPUT);
+}
+
+Test(section, null_pointers_are_accepted_or_refused) {
+    put_table(1, 0, 8);
+    spk_stackmaps maps;
+    spk_stackmap_function function = {.address = 1};
+    cr_assert_eq(spk_stackmaps_open(NULL, section, section_size, &options, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_stackmaps_open(&maps, NULL, section_size, &options, NULL), SPK_ERROR_MISUSE);
+    cr_assert_not(spk_stackmaps_next(&maps, NULL));
+    cr_assert(!spk_stackmaps_next(NULL, &function) && function.address == 0);
+    cr_assert_eq(spk_stackmaps_record(NULL, recorder, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_stackmap_value(NULL, 0).kind, SPK_DEAD);
+    cr_assert_eq(spk_stackmaps_open(&maps, section, section_size, &options, NULL), SPK_OK);
+    cr_assert(spk_stackmaps_next(&maps, NULL));
+    cr_assert_eq(spk_stackmaps_record(&maps, NULL, NULL), SPK_ERROR_MEMORY);
 }
 
 Test(section, options_out_of_range_are_misuse) {

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/sized.h"
 
+#include <inttypes.h>
+
 enum {
     LLVM_STACKMAP_VERSION = 3,
     LLVM_TABLE_HEADER_SIZE = 16,
@@ -55,16 +57,18 @@ static uint64_t llvm_record_count(const spki_llvm_section *section, size_t funct
     return spki_llvm_field(section, function + 16, 8);
 }
 
-static spk_status fail_llvm_table(spk_error *error, size_t at, const char *problem) {
-    return spki_fail(error, SPK_ERROR_BAD_INPUT, "the stack map table at byte %zu %s", at, problem);
+static spk_status fail_llvm_table(spk_error *error, uint64_t at, const char *problem) {
+    return spki_fail(error, SPK_ERROR_BAD_INPUT, "the stack map table at byte %" PRIu64 " %s", at,
+                     problem);
 }
 
-static spk_status read_llvm_table(const spki_llvm_section *section, size_t at,
-                                  spki_llvm_table *table, spk_error *error) {
+SPKI_COLD static spk_status read_llvm_table(const spki_llvm_section *section, size_t at,
+                                            spki_llvm_table *table, spk_error *error) {
     if (section->bytes[at] != LLVM_STACKMAP_VERSION) {
-        return spki_fail(error, SPK_ERROR_UNSUPPORTED,
-                         "the stack map table at byte %zu has version %u; only 3 can be read", at,
-                         section->bytes[at]);
+        return spki_fail(
+            error, SPK_ERROR_UNSUPPORTED,
+            "the stack map table at byte %" PRIu64 " has version %u; only 3 can be read%s",
+            (uint64_t)at, section->bytes[at], at ? ". If it is padding, set `one_table`" : "");
     }
     if (section->size - at < LLVM_TABLE_HEADER_SIZE) {
         return fail_llvm_table(error, at, "is cut short in its header");
@@ -117,13 +121,21 @@ static spk_status take_stackmap_options(spki_llvm_section *section,
     return SPK_OK;
 }
 
-spk_status spk_stackmaps_open(spk_stackmaps *maps, const void *section, size_t size,
-                              const spk_stackmap_options *options, spk_error *error) {
+SPKI_COLD spk_status spk_stackmaps_open(spk_stackmaps *maps, const void *section, size_t size,
+                                        const spk_stackmap_options *options, spk_error *error) {
     spki_llvm_section *opened = (spki_llvm_section *)maps;
-    *opened = (spki_llvm_section){.bytes = section, .size = size};
+    if (opened) {
+        *opened = (spki_llvm_section){.bytes = section, .size = section ? size : 0};
+    }
+    if (!opened || opened->size != size) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "the cursor or the section is null");
+    }
     spk_status status = take_stackmap_options(opened, options, error);
-    for (spki_llvm_table table = {0}; status == SPK_OK && table.end < size;) {
+    for (spki_llvm_table table = {0}; status == SPK_OK && table.end < opened->size;) {
         status = read_llvm_table(opened, table.end, &table, error);
+        if (opened->options.one_table) {
+            opened->size = table.end;
+        }
     }
     if (status != SPK_OK) {
         opened->size = 0;
@@ -137,10 +149,15 @@ static size_t share_of_llvm_table(const spki_llvm_table *table, uint32_t functio
     return common / table->function_count + (function < common % table->function_count);
 }
 
-bool spk_stackmaps_next(spk_stackmaps *maps, spk_stackmap_function *function) {
+SPKI_COLD bool spk_stackmaps_next(spk_stackmaps *maps, spk_stackmap_function *function) {
+    spk_stackmap_function unwanted;
+    function = function ? function : &unwanted;
+    *function = (spk_stackmap_function){0};
+    if (!maps) {
+        return false;
+    }
     spki_llvm_section *section = (spki_llvm_section *)maps;
     spki_llvm_table *table = &section->table;
-    *function = (spk_stackmap_function){0};
     section->has_function = false;
     while (section->next_function == table->function_count) {
         if (table->end == section->size) {

@@ -22,6 +22,9 @@ enum { FIRST_SIZED_TYPE = 128, LARGEST_TYPED_SIZE = 127 };
 
 enum { LARGEST_VECTOR_SIZE = 256 };
 
+/* Each costs a search of the record, so this keeps the work linear. */
+enum { MOST_ALLOCA_PAIRS = 256 };
+
 #define LLVM_DYNAMIC_STACK_SIZE UINT64_MAX
 
 typedef struct llvm_location {
@@ -96,7 +99,7 @@ static spk_value value_of_llvm_location(const llvm_site *site, llvm_location loc
 
 spk_value spk_stackmap_value(const spk_stackmap_record *record, size_t index) {
     const llvm_site *site = (const llvm_site *)record;
-    if (index >= (size_t)record->value_count + record->alloca_count) {
+    if (!record || index >= (size_t)record->value_count + record->alloca_count) {
         return spk_dead();
     }
     size_t location = index < record->value_count
@@ -134,6 +137,48 @@ static bool is_llvm_alloca(const llvm_site *site, uint32_t index) {
     return llvm_location_at(site, index).kind == LLVM_DIRECT;
 }
 
+/* Whether the alloca at `index` is also one of the locations from `first` to before `end`. */
+static bool is_llvm_alloca_among(const llvm_site *site, uint32_t index, uint32_t first,
+                                 uint32_t end) {
+    const uint8_t *locations = site->section->bytes + site->record.locations;
+    for (size_t i = first; i < end; i++) {
+        if (memcmp(locations + i * SPKI_LLVM_LOCATION_SIZE,
+                   locations + (size_t)index * SPKI_LLVM_LOCATION_SIZE,
+                   SPKI_LLVM_LOCATION_SIZE) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* No count divides pairs from allocas, and a pair may be of allocas too. If it comes from a
+ * gc.relocate, both are listed again. If it comes from a deopt value, both are that value. */
+static bool is_llvm_alloca_pair(const llvm_site *site, uint32_t base) {
+    uint32_t next = base + 2;
+    uint32_t end = site->record.location_count;
+    return next <= end && ((is_llvm_alloca_among(site, base, next, end) &&
+                            is_llvm_alloca_among(site, base + 1, next, end)) ||
+                           (is_llvm_alloca_among(site, base, base + 1, next) &&
+                            is_llvm_alloca_among(site, base, site->first_value, site->first_pair)));
+}
+
+SPKI_COLD static spk_status find_llvm_allocas(llvm_site *site) {
+    for (uint32_t pairs = 0; is_llvm_alloca_pair(site, site->first_alloca); pairs++) {
+        if (pairs == MOST_ALLOCA_PAIRS) {
+            return refuse_llvm_site(site, SPK_ERROR_UNSUPPORTED,
+                                    "has more than 256 pairs of pointers to allocas");
+        }
+        site->first_alloca += 2;
+    }
+    if (site->first_alloca < site->record.location_count &&
+        site->section->options.allocas == SPK_ALLOCAS_REFUSED) {
+        return refuse_llvm_site(site, SPK_ERROR_UNSUPPORTED,
+                                "has an alloca among its roots, and LLVM does not say what it "
+                                "holds; set the allocas option");
+    }
+    return SPK_OK;
+}
+
 static spk_status divide_statepoint(llvm_site *site) {
     static const char not_one[] = "is not a statepoint; is it a plain stack map or a patchpoint?";
     uint32_t count = site->record.location_count;
@@ -151,20 +196,13 @@ static spk_status divide_statepoint(llvm_site *site) {
     if (site->first_pair > count) {
         return refuse_llvm_site(site, SPK_ERROR_BAD_INPUT, not_one);
     }
-    /* No count divides pairs from allocas. A pair of allocas is listed again among them, so taking
-     * it for two of them loses nothing. */
     while (site->first_alloca > site->first_pair && is_llvm_alloca(site, site->first_alloca - 1)) {
         site->first_alloca--;
     }
     if ((site->first_alloca - site->first_pair) % 2 != 0) {
         return refuse_llvm_site(site, SPK_ERROR_BAD_INPUT, not_one);
     }
-    if (site->first_alloca < count && site->section->options.allocas == SPK_ALLOCAS_REFUSED) {
-        return refuse_llvm_site(site, SPK_ERROR_UNSUPPORTED,
-                                "has an alloca among its roots, and LLVM does not say what it "
-                                "holds; set the allocas option");
-    }
-    return SPK_OK;
+    return site->first_alloca < count ? find_llvm_allocas(site) : SPK_OK;
 }
 
 static spk_status check_llvm_sizes(const llvm_site *site) {
@@ -293,7 +331,7 @@ static spk_status record_llvm_site(const llvm_site *site, spk_recorder *recorder
 spk_status spk_stackmaps_record(const spk_stackmaps *maps, spk_recorder *recorder,
                                 spk_error *error) {
     const spki_llvm_section *section = (const spki_llvm_section *)maps;
-    if (!section->has_function) {
+    if (!section || !section->has_function) {
         return spki_fail(error, SPK_ERROR_MISUSE, "spk_stackmaps_next has not given a function");
     }
     uint64_t frame_size = section->stack_size == LLVM_DYNAMIC_STACK_SIZE ? 0 : section->stack_size;

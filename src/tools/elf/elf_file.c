@@ -27,7 +27,7 @@ static spk_status read_header(spki_elf *elf, spk_error *error) {
 
 spk_status spki_elf_open(spki_elf *elf, const void *image, size_t size, spk_error *error) {
     *elf = (spki_elf){.size = size};
-    if (size < SELFMAG || memcmp(image, ELFMAG, SELFMAG) != 0) {
+    if (!image || size < SELFMAG || memcmp(image, ELFMAG, SELFMAG) != 0) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT,
                          "not an ELF object, program or shared library");
     }

@@ -41,11 +41,28 @@ static spk_status import_function(const stackmap_import *import, const spk_stack
     return spk_archive_add_recorded(import->archive, &info, import->recorder, error);
 }
 
+/* Only a function's address may wait for a relocation. Any other field would be read as 0. */
+static spk_status check_relocations(const stackmap_import *import, const spki_elf_section *section,
+                                    spk_stackmaps maps, spk_error *error) {
+    size_t count = spki_elf_count_relocations(&import->symbols, section, 0, section->bytes.size);
+    for (spk_stackmap_function entry; spk_stackmaps_next(&maps, &entry);) {
+        count -= spki_elf_count_relocations(&import->symbols, section, entry.address_offset, 1) > 0;
+    }
+    return count == 0 ? SPK_OK
+                      : spki_fail(error, SPK_ERROR_UNSUPPORTED,
+                                  "the stack maps have relocations on more than functions' "
+                                  "addresses, as where a linker may shorten the code (RISC-V, "
+                                  "LoongArch); link the object, and import the result");
+}
+
 static spk_status import_section(void *context, const spki_elf_section *section, spk_error *error) {
     const stackmap_import *import = context;
     spk_stackmaps maps;
     spk_status status = spk_stackmaps_open(&maps, section->bytes.data, section->bytes.size,
                                            &import->options, error);
+    if (status == SPK_OK) {
+        status = check_relocations(import, section, maps, error);
+    }
     for (spk_stackmap_function entry; status == SPK_OK && spk_stackmaps_next(&maps, &entry);) {
         spki_elf_function function;
         status = spki_elf_function_at(&import->symbols, section, entry.address_offset,

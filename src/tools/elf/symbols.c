@@ -5,6 +5,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
+/* Section types that libelf cannot decode. */
+enum { SECTION_CREL = 0x40000014, SECTION_ANDROID_REL = 0x60000001, SECTION_ANDROID_RELA };
+
 /* Functions and relocations both start with their position. */
 static int compare_positions(const void *first, const void *second) {
     const spki_elf_position *a = first;
@@ -124,6 +127,12 @@ static spk_status read_tables(spki_elf_symbols *symbols, spk_error *error) {
         if (!gelf_getshdr(scan, &header)) {
             return spki_elf_damaged(error);
         }
+        if (header.sh_type == SECTION_CREL) {
+            symbols->unread = "compact relocations (--crel)";
+        } else if (header.sh_type == SECTION_ANDROID_REL ||
+                   header.sh_type == SECTION_ANDROID_RELA) {
+            symbols->unread = "Android's packed relocations (--pack-dyn-relocs=android)";
+        }
         size_t entry_size = entry_size_of(elf, &header);
         if (entry_size == 0) {
             continue;
@@ -177,14 +186,42 @@ void spki_elf_release_symbols(spki_elf_symbols *symbols) {
     SPKI_RELEASE_ARRAY(symbols->allocator, symbols->relocations);
 }
 
+static spki_elf_position position_of_field(const spki_elf_symbols *symbols,
+                                           const spki_elf_section *section, uint64_t offset) {
+    return symbols->elf->linked ? (spki_elf_position){0, section->address + offset}
+                                : (spki_elf_position){section->index, offset};
+}
+
+static size_t count_relocations_before(const spki_elf_symbols *symbols, spki_elf_position end) {
+    size_t low = 0;
+    for (size_t high = symbols->relocations.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_positions(&symbols->relocations.items[middle], &end) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+size_t spki_elf_count_relocations(const spki_elf_symbols *symbols, const spki_elf_section *section,
+                                  uint64_t offset, uint64_t size) {
+    return count_relocations_before(symbols, position_of_field(symbols, section, offset + size)) -
+           count_relocations_before(symbols, position_of_field(symbols, section, offset));
+}
+
 spk_status spki_elf_function_at(const spki_elf_symbols *symbols, const spki_elf_section *section,
                                 uint64_t offset, uint64_t stored, spki_elf_function *function,
                                 spk_error *error) {
-    spki_elf_position field = symbols->elf->linked
-                                  ? (spki_elf_position){0, section->address + offset}
-                                  : (spki_elf_position){section->index, offset};
+    spki_elf_position field = position_of_field(symbols, section, offset);
     const spki_elf_relocation *relocation = find_position(
         field, symbols->relocations.items, symbols->relocations.count, sizeof *relocation);
+    if (!relocation && symbols->unread && (stored == 0 || !symbols->elf->linked)) {
+        return spki_fail(error, SPK_ERROR_UNSUPPORTED,
+                         "a function's address is in %s, which cannot be read; build without them",
+                         symbols->unread);
+    }
     spki_elf_position target = {0, stored};
     if (relocation) {
         /* With no symbol, it is relative to where the file is loaded. */

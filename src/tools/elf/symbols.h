@@ -30,6 +30,7 @@ typedef struct spki_elf_symbols {
     const spki_elf *elf;
     const spk_allocator *allocator;
     size_t extended_indexes; /* the section that has symbols' section numbers past 65,279 */
+    const char *unread;      /* the name of a form of relocations that is here, and is not read */
     SPKI_ARRAY(spki_elf_function) functions;
     SPKI_ARRAY(spki_elf_relocation) relocations;
 } spki_elf_symbols;
@@ -38,6 +39,10 @@ typedef struct spki_elf_symbols {
 spk_status spki_elf_read_symbols(spki_elf_symbols *symbols, const spki_elf *elf,
                                  const spk_allocator *allocator, spk_error *error);
 void spki_elf_release_symbols(spki_elf_symbols *symbols);
+
+/* How many relocations apply to the `size` bytes at `offset` in `section`. */
+size_t spki_elf_count_relocations(const spki_elf_symbols *symbols, const spki_elf_section *section,
+                                  uint64_t offset, uint64_t size);
 
 /* For the field at `offset` in `section`, which holds `stored`. */
 spk_status spki_elf_function_at(const spki_elf_symbols *symbols, const spki_elf_section *section,

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# A relocation that the import cannot apply is refused by name, and never read as 0.
+# shellcheck source=tests/stackmaps/llvm.sh
+source "$SPK_SOURCE/tests/stackmaps/llvm.sh"
+need_tool ld.lld "llvm-objdump-$llvm"
+
+compile statepoints x86_64 --crel
+expect_failure 1 "--crel" scopepack import stackmaps statepoints.o -o x.spk
+
+compile lowered x86_64 -relocation-model=pic
+ld.lld -shared -z notext --pack-dyn-relocs=android lowered.o -o packed.so
+expect_failure 1 "Android's packed" scopepack import stackmaps packed.so -o x.spk
+
+# On RISC-V the linker works out each record's pc.
+compile branches riscv64 -mattr=-relax
+expect_failure 1 "link the object" scopepack import stackmaps branches.o -o x.spk
+ld.lld branches.o -e branches --defsym=callee=branches -o linked
+import linked
+after_calls=$("llvm-objdump-$llvm" -d linked | grep -A1 -w jalr | sed -n '/jalr/!s/^ *\([0-9a-f]*\):.*/\1/p')
+start=$("llvm-objdump-$llvm" -t linked | awk '$NF == "branches" { print $1 }')
+expect_unit branches '[.sites[].pc]' \
+    "$(for address in $after_calls; do echo $((0x$address - 0x$start)); done | jq -sc .)"
+[[ ! -e x.spk ]] || fail "a failed import left its output"
