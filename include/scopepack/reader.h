@@ -4,7 +4,8 @@
  * it may run in a signal handler, on a read-only mapping, and on many threads that share one
  * spk_unit. A blob needs no alignment and may be moved or stored.
  *
- * Reads trust a blob that the recorder made or that spk_verify accepted. Verify any other first.
+ * Reads trust a blob that the recorder made or that spk_verify accepted. On other bytes each one
+ * still ends, but what it gives may be malformed, so verify those first.
  *
  * A site is named by its number, from 0 to spk_site_count - 1: sites with no pc first, then by pc.
  * Any other number, such as SPK_NO_SITE, reads as a site with nothing in it.
@@ -28,7 +29,7 @@ typedef struct spk_unit {
 } spk_unit;
 
 /* Reads the header, in constant time. On failure (SPK_ERROR_BAD_INPUT, or SPK_ERROR_UNSUPPORTED for
- * a later format) the unit has no sites.
+ * a later format, or a part of one that this release does not know) the unit has no sites.
  *
  * `size` must be exactly what spk_finish gave, never rounded up: the pcs are found from the blob's
  * end. Only spk_verify is sure to notice a wrong size. */
@@ -38,15 +39,17 @@ SPK_API spk_status spk_open(spk_unit *unit, const void *blob, size_t size);
  * read of an accepted blob is safe and gives well-formed values within the limits.
  *
  * It shows that reading is safe, not that the blob is right for your code: a crafted one may name
- * any register or offset, and one root twice. Also, sites share lists, so two faults that depend on
- * the site are left to whoever follows nodes: an SPK_NODE value past the site's nodes, and a cycle
- * through no object's field. spk_deopt checks both. The recorder never writes either. */
+ * any register or offset, and one root twice. Also, sites share lists, so three faults are left to
+ * whoever follows nodes: an SPK_NODE value past the site's nodes, a cycle through no object's
+ * field, and a typed piece that is not in the frame. spk_deopt checks them. The recorder writes
+ * none. */
 SPK_API spk_status spk_verify(const void *blob, size_t size, const spk_allocator *allocator,
                               spk_error *error);
 
 SPK_API uint32_t spk_site_count(const spk_unit *unit);
 SPK_API uint32_t spk_code_size(const spk_unit *unit);
 SPK_API uint32_t spk_frame_size(const spk_unit *unit);
+SPK_API spk_describes spk_unit_describes(const spk_unit *unit);
 
 /* Where the blob's bits go. The sections may differ between format versions. */
 typedef struct spk_section {
@@ -65,6 +68,17 @@ SPK_API uint32_t spk_find_site_at_or_before(const spk_unit *unit, uint32_t pc);
 
 SPK_API int64_t spk_site_pc(const spk_unit *unit, uint32_t site); /* or SPK_NO_PC */
 SPK_API uint32_t spk_site_flags(const spk_unit *unit, uint32_t site);
+
+/* ---- For a stack walk ---- */
+
+/* The unit's step for a site that has none of its own, and for SPK_NO_SITE. */
+SPK_API spk_step spk_site_step(const spk_unit *unit, uint32_t site);
+
+SPK_API int64_t spk_site_handler(const spk_unit *unit, uint32_t site); /* or SPK_NO_PC */
+
+/* A site's GC map may save more, as roots of the kind SPK_ROOT_SAVED. */
+SPK_API size_t spk_read_unit_saved_registers(const spk_unit *unit, spk_saved_register *out,
+                                             size_t capacity);
 
 /* ---- For the collector: roots ---- */
 

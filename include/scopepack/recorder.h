@@ -59,6 +59,11 @@ SPK_API void spk_end_site(spk_recorder *recorder);
 /* Sets, changes or removes a site's pc, at any time before spk_finish. */
 SPK_API void spk_set_pc(spk_recorder *recorder, spk_site_handle site, int64_t pc);
 
+/* Likewise, these give a site a step to its caller that is not the unit's, as while arguments are
+ * pushed; and the pc of its exception handler, or SPK_NO_PC for none. Neither needs a GC map. */
+SPK_API void spk_set_site_step(spk_recorder *recorder, spk_site_handle site, spk_step step);
+SPK_API void spk_set_handler(spk_recorder *recorder, spk_site_handle site, int64_t pc);
+
 /* Ends the open site as if it had never been begun. An error stays latched. */
 SPK_API void spk_abandon_site(spk_recorder *recorder);
 
@@ -66,7 +71,7 @@ SPK_API void spk_abandon_site(spk_recorder *recorder);
 SPK_API spk_mark spk_set_mark(spk_recorder *recorder);
 
 /* Abandons all sites begun since `mark`, an open one too. The mark stays valid; later ones do not.
- * An error stays latched, and what spk_set_pc did to earlier sites stays done.
+ * An error stays latched, and what was set for earlier sites or for the unit stays set.
  */
 SPK_API void spk_abandon_since(spk_recorder *recorder, spk_mark mark);
 
@@ -100,11 +105,12 @@ SPK_API void spk_add_monitor(spk_recorder *recorder, spk_value owner, spk_value 
 /* Gives the site a map even if no root follows. "No map" and "an empty map" are kept apart. */
 SPK_API void spk_add_map(spk_recorder *recorder);
 
-/* Roots are a set: order is not kept, and a repeated root counts once. `place` and `base` are
- * SPK_REG, SPK_STACK or SPK_MEM values, and `reg` is an SPK_REG value. List a derived root's base
- * as a root of its own too. */
+/* Roots are a set: order is not kept, and a repeated root counts once. `place`, `base` and `tag`
+ * are SPK_REG, SPK_STACK or SPK_MEM values, and `reg` is an SPK_REG value. List a derived root's
+ * base as a root of its own too. */
 SPK_API void spk_add_root(spk_recorder *recorder, spk_value place);
 SPK_API void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value base);
+SPK_API void spk_add_tagged_root(spk_recorder *recorder, spk_value place, spk_value tag);
 SPK_API void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg);
 
 /* Adds a map, and roots of any kind, as spk_read_roots gives them. */
@@ -115,11 +121,22 @@ SPK_API void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t
 SPK_API void spk_add_stack_roots(spk_recorder *recorder, uint8_t type, int32_t first_offset,
                                  int32_t stride, const uint8_t *bitmap, size_t bit_count);
 
-/* ---- The blob ---- */
+/* ---- The unit: at any time before spk_finish ---- */
 
-/* Two host numbers that the blob keeps, 0 by default. At any time before spk_finish. */
+/* Two host numbers that the blob keeps, 0 by default. */
 SPK_API void spk_set_code_size(spk_recorder *recorder, uint32_t bytes);
 SPK_API void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes);
+
+/* The step of each site that has none of its own; by default a usual one. Its `frame_size` is the
+ * number that spk_set_frame_size sets. */
+SPK_API void spk_set_unit_step(spk_recorder *recorder, spk_step step);
+
+/* For a register that the prologue saves: once for each. See spk_saved_register. */
+SPK_API void spk_add_unit_saved_register(spk_recorder *recorder, int32_t offset, uint16_t reg);
+
+SPK_API void spk_set_describes(spk_recorder *recorder, spk_describes describes);
+
+/* ---- The blob ---- */
 
 /* Sorts the sites, stably (those with no pc first, then by pc), and packs the blob. `blob_size` may
  * be null, and gets 0 on failure. A second call gives the same answer; nothing more can be recorded

@@ -12,6 +12,7 @@
 #define SPK_MAX_VALUES 131072U       /* in a list: locals, stack, monitors, a node's args, extra */
 #define SPK_MAX_NODES 65536U         /* at a site */
 #define SPK_MAX_ROOTS 65536U         /* at a site, distinct */
+#define SPK_MAX_UNIT_SAVES 64U       /* registers that a whole unit saves */
 #define SPK_MAX_BLOB_SIZE 536870911U /* bytes */
 
 /* A pc is an offset into the unit's code, 0 to UINT32_MAX. A site that is reached by its number
@@ -78,7 +79,8 @@ typedef struct spk_monitor {
 typedef enum spk_root_kind {
     SPK_ROOT_PLAIN = 0,   /* `place` holds a reference; `other` is dead */
     SPK_ROOT_DERIVED = 1, /* `place` points into the object that the place `other` holds */
-    SPK_ROOT_SAVED = 2    /* `place` holds the caller's value of the register `other` */
+    SPK_ROOT_SAVED = 2,   /* `place` holds the caller's value of the register `other` */
+    SPK_ROOT_TAGGED = 3 /* `place` holds a reference only if the tag in the place `other` says so */
 } spk_root_kind;
 
 typedef struct spk_root {
@@ -90,11 +92,45 @@ typedef struct spk_root {
 
 /* A node is a value that deoptimization must build or compute from its args. */
 typedef enum spk_op {
-    SPK_OP_OBJECT = 0,     /* its class, then its fields. Only fields may close a cycle */
-    SPK_OP_SELECT = 1,     /* a selector, a fallback for a negative selector, then candidates */
-    SPK_OP_PIECES = 2,     /* the parts of one wide value, least significant first */
-    SPK_FIRST_HOST_OP = 16 /* up to 255: operands of a computation that the host replays */
+    SPK_OP_OBJECT = 0, /* its class, then its fields. Only fields may close a cycle */
+    SPK_OP_SELECT = 1, /* a selector, a fallback for a negative selector, then candidates */
+    SPK_OP_PIECES = 2, /* the parts of one wide value, least significant first */
+    /* The same, and the node's tag is that value's type. No part is a node, a literal or a marker
+     */
+    SPK_OP_TYPED_PIECES = 3,
+    SPK_OP_KEYED_OBJECT = 4, /* an object: its class, then a key and a value for each field */
+    SPK_FIRST_HOST_OP = 16   /* up to 255: operands of a computation that the host replays */
 } spk_op;
+
+typedef enum spk_step_kind {
+    SPK_STEP_USUAL = 0,         /* by the host's convention: its frame pointer, or `frame_size` */
+    SPK_STEP_FROM_REGISTER = 1, /* the caller's stack pointer is register `reg` + `frame_size` */
+    SPK_STEP_UNKNOWN = 2        /* the frame cannot be stepped */
+} spk_step_kind;
+
+/* How to get from a frame to its caller's. The caller's stack pointer is the one that it has when
+ * this frame has returned. The host states its convention in spk_walker_options. */
+typedef struct spk_step {
+    uint8_t kind; /* an spk_step_kind */
+    uint8_t reserved;
+    uint16_t reg; /* 0 for the other kinds */
+    uint32_t frame_size;
+    int32_t return_offset; /* of the return address, from the caller's stack pointer; 0 if usual */
+} spk_step;
+
+/* Where a unit keeps its caller's value of a register, at every site. */
+typedef struct spk_saved_register {
+    int32_t offset; /* from the caller's stack pointer */
+    uint16_t reg;
+    uint16_t reserved;
+} spk_saved_register;
+
+/* What a profiler may conclude from the site that follows a sample. */
+typedef enum spk_describes {
+    SPK_DESCRIBES_UNSTATED = 0,
+    SPK_DESCRIBES_SAFEPOINTS = 1, /* nothing: the code between sites may be of any inlined callee */
+    SPK_DESCRIBES_ALL_CODE = 2    /* a site's frames are those of the code since the site before */
+} spk_describes;
 
 static inline spk_value spk_dead(void) {
     spk_value value = {SPK_DEAD, 0, 0, {0}, 0};

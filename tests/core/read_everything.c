@@ -76,7 +76,7 @@ static void read_roots(reading *r, uint32_t site) {
         count = spk_read_roots(&r->unit, site, &cursor, roots, ROOM);
         for (size_t i = 0; i < count; i++) {
             const spk_root *root = &roots[i];
-            PROMISE(r, spki_is_place(root->place) && root->kind <= SPK_ROOT_SAVED);
+            PROMISE(r, spki_is_place(root->place) && root->kind <= SPK_ROOT_TAGGED);
             PROMISE(r, !spki_check_root(root->kind, root->place, root->other));
             PROMISE(r, root->kind != SPK_ROOT_DERIVED || may_be_derived);
             may_be_derived = root->kind == SPK_ROOT_DERIVED;
@@ -95,7 +95,7 @@ static void read_annex(reading *r, uint32_t site) {
     PROMISE(r, count <= SPK_MAX_NODES);
     for (uint32_t i = 0; i < count && r->work < MOST_WORK; i++) {
         PROMISE(r, spk_read_node(&r->unit, site, i, &node));
-        PROMISE(r, node.op <= UINT8_MAX && !spki_check_node(node.op, node.args.count));
+        PROMISE(r, node.op <= UINT8_MAX && !spki_check_node(node.op, node.tag, node.args.count));
         absorb(r, node.op + node.tag);
         read_list(r, &node.args, 0);
     }

@@ -96,7 +96,7 @@ Test(recorder, an_argument_out_of_range_is_named) {
     EXPECT_MISUSE("does not use", in_frame(), spk_add_values(r, &untidy, 1));
     EXPECT_MISUSE("must be a place", in_site(), spk_add_root(r, spk_const(SPK_REF, 0)));
     EXPECT_MISUSE("must be a place", in_site(), spk_add_derived_root(r, spk_dead(), reg));
-    EXPECT_MISUSE("no known kind", in_site(), spk_add_roots(r, &(spk_root){.kind = 3}, 1));
+    EXPECT_MISUSE("no known kind", in_site(), spk_add_roots(r, &(spk_root){.kind = 4}, 1));
     EXPECT_MISUSE("must be a place", in_frame(), spk_add_value(r, spk_literal(SPK_REF, 0)),
                   spk_add_root(r, spk_literal(SPK_REF, 0)));
     EXPECT_MISUSE("base must be", in_site(), spk_add_derived_root(r, reg, spk_marker(0)));
@@ -115,7 +115,7 @@ static void add_node(uint8_t op, uint32_t first_arg) {
 }
 
 Test(recorder, nodes_that_cannot_be_built_are_refused) {
-    EXPECT_MISUSE("reserved ops", in_site(), spk_begin_node(r, 3, 0), spk_end_site(r));
+    EXPECT_MISUSE("reserved ops", in_site(), spk_begin_node(r, 5, 0), spk_end_site(r));
     EXPECT_MISUSE("needs its class", in_site(), spk_begin_node(r, SPK_OP_OBJECT, 0),
                   spk_begin_extra(r));
     EXPECT_MISUSE("needs a selector", in_site(), add_node(SPK_OP_SELECT, 0), add_node(16, 0));

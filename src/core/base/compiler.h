@@ -23,8 +23,16 @@
 #define SPKI_MAY_ALIAS
 #endif
 
-/* For a hot path. A build for size leaves the choice to the compiler. */
-#if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
+/* A build for size leaves out the fast paths that test this, and leaves inlining to the compiler.
+ */
+#ifdef __OPTIMIZE_SIZE__
+#define SPKI_FOR_SPEED 0
+#else
+#define SPKI_FOR_SPEED 1
+#endif
+
+/* For a hot path. */
+#if defined(__GNUC__) && SPKI_FOR_SPEED
 #define SPKI_INLINE static inline __attribute__((always_inline, unused))
 #else
 #define SPKI_INLINE static inline SPKI_UNUSED

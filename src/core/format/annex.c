@@ -124,7 +124,10 @@ SPKI_COLD void spki_check_annex(spki_group_checker *checker, uint32_t offset) {
     for (uint32_t i = 0; i < annex.node_count && !checker->fault; i++) {
         spki_draft_node node = get_node(&layout->span, &annex, i);
         spki_check_list(checker, node.args, 0);
-        spki_refuse_group(checker,
-                          spki_check_node(node.op, spki_get_plain_list(layout, node.args).count));
+        uint32_t arg_count = spki_get_plain_list(layout, node.args).count;
+        if (spki_is_new_op(node.op) && !(layout->parts & SPKI_PART_NEW_KINDS)) {
+            spki_refuse_group(checker, "a node has an op that the blob's version does not have");
+        }
+        spki_refuse_group(checker, spki_check_node(node.op, node.tag, arg_count));
     }
 }

@@ -1,5 +1,6 @@
 /* A blob as a whole: packing, measuring and verifying each of its sections in turn. */
 #include "base/error.h"
+#include "format/methods.h"
 #include "format/sections.h"
 
 enum { TABLES_HEADER_BITS = 19 }; /* about this much of a header is left out with slot maps */
@@ -8,16 +9,19 @@ enum { TABLES_HEADER_BITS = 19 }; /* about this much of a header is left out wit
 
 struct spki_packer {
     spk_allocator allocator;
-    spki_dictionary_plan dictionary;
+    spki_dictionary_plan standard, own; /* the dictionary, with each kind of tags */
+    spki_methods_plan methods;
     spki_maps_plan maps;
-    spk_stream blob;
+    spk_stream parts, blob;
 };
 
 SPKI_COLD spki_packer *spki_packer_create(const spk_allocator *allocator) {
     spki_packer *packer = spki_allocate_zeroed(allocator, 1, sizeof *packer);
     if (packer) {
         packer->allocator = *allocator;
-        spki_stream_init(&packer->dictionary.wide, allocator);
+        spki_stream_init(&packer->standard.wide, allocator);
+        spki_stream_init(&packer->own.wide, allocator);
+        spki_stream_init(&packer->parts, allocator);
         spki_stream_init(&packer->maps.bits, allocator);
         spki_stream_init(&packer->blob, allocator);
     }
@@ -29,12 +33,18 @@ SPKI_COLD void spki_packer_destroy(spki_packer *packer) {
         return;
     }
     spk_allocator allocator = packer->allocator;
-    SPKI_RELEASE_ARRAY(&allocator, packer->dictionary.codes);
+    SPKI_RELEASE_ARRAY(&allocator, packer->standard.codes);
+    SPKI_RELEASE_ARRAY(&allocator, packer->own.codes);
+    SPKI_RELEASE_ARRAY(&allocator, packer->methods.ids);
+    SPKI_RELEASE_ARRAY(&allocator, packer->methods.indexes);
+    SPKI_RELEASE_ARRAY(&allocator, packer->methods.table);
     SPKI_RELEASE_ARRAY(&allocator, packer->maps.blocks);
     SPKI_RELEASE_ARRAY(&allocator, packer->maps.columns);
     SPKI_RELEASE_ARRAY(&allocator, packer->maps.list);
     SPKI_RELEASE_ARRAY(&allocator, packer->maps.bitmaps);
-    spki_stream_release(&packer->dictionary.wide);
+    spki_stream_release(&packer->standard.wide);
+    spki_stream_release(&packer->own.wide);
+    spki_stream_release(&packer->parts);
     spki_stream_release(&packer->maps.bits);
     spki_stream_release(&packer->blob);
     spki_release(&allocator, packer, 1, sizeof *packer);
@@ -42,31 +52,46 @@ SPKI_COLD void spki_packer_destroy(spki_packer *packer) {
 
 /* What the dictionary and the blocks of maps would take, to weigh slot maps against. */
 static uint64_t table_bits(const spki_packer *packer, const spki_layout *layout) {
-    uint64_t entry_bits = (uint64_t)layout->tag_width + layout->payload_width;
     uint64_t block_bits =
         (uint64_t)layout->map_offset_width + SPKI_MAP_FORM_BITS + spki_root_count_width(layout);
-    return TABLES_HEADER_BITS + layout->dictionary_count * entry_bits +
-           packer->dictionary.wide.bit_count + packer->maps.blocks.count * block_bits +
+    return TABLES_HEADER_BITS + packer->standard.bits + packer->maps.blocks.count * block_bits +
            layout->site_count + packer->maps.bits.bit_count;
 }
 
-/* Writes all that follows the header, into room that has been made. */
-static void put_sections(spki_bit_writer *writer, const spki_packer *packer,
-                         const spki_draft *draft, const spki_layout *layout,
-                         const spki_slots *slots) {
-    spki_put_buckets(writer, draft, layout);
-    if (layout->map_mode == SPKI_MAPS_SLOTS) {
-        spki_put_slot_maps(writer, draft, slots);
-    } else {
-        spki_put_rows(writer, draft, layout);
-        spki_put_columns(writer, draft, layout);
-        spki_put_stream(writer, &draft->groups);
-        spki_put_dictionary(writer, &packer->dictionary, layout);
-        spki_put_maps(writer, &packer->maps, layout);
+/* Writes the parts that the unit needs, and those that pay. Returns the dictionary to use, or null
+ * when out of memory. */
+static const spki_dictionary_plan *choose_parts(spki_packer *packer, const spki_draft *draft,
+                                                spki_layout *layout) {
+    const spki_dictionary_plan *dictionary = &packer->standard;
+    if (dictionary->lacks_tags && layout->map_mode != SPKI_MAPS_SLOTS) {
+        if (!spki_plan_dictionary(&packer->allocator, draft, true, &packer->own)) {
+            return NULL;
+        }
+        dictionary = packer->own.bits < dictionary->bits ? &packer->own : dictionary;
     }
-    spki_put_wide(writer, 0, (unsigned)(0 - (writer->fill + spki_pc_bits(layout))) % 8);
-    spki_put_stream(writer, &packer->dictionary.wide);
-    spki_put_pcs(writer, draft, layout);
+    if (!spki_plan_methods(&packer->allocator, draft, layout, &packer->methods)) {
+        return NULL;
+    }
+    layout->parts = spki_needed_details(draft);
+    if (dictionary->has_new_kind || draft->has_new_op) {
+        layout->parts |= SPKI_PART_NEW_KINDS;
+    }
+    /* Version 2 must earn its own first byte. */
+    uint64_t bits_saved = packer->standard.bits - dictionary->bits + packer->methods.bits_saved;
+    spk_stream_reset(&packer->parts);
+    if (!layout->parts && bits_saved <= SPKI_VERSION_2_BITS) {
+        return &packer->standard;
+    }
+    if (packer->methods.bits_saved) {
+        spki_write_methods(&packer->parts, &packer->methods, layout);
+    }
+    if (layout->parts & SPKI_PART_SITE_DETAILS) {
+        spki_write_site_details(&packer->parts, draft);
+    }
+    if (layout->parts & SPKI_PART_UNIT_DETAILS) {
+        spki_write_unit_details(&packer->parts, draft);
+    }
+    return packer->parts.status == SPK_OK ? dictionary : NULL;
 }
 
 spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *blob,
@@ -76,28 +101,28 @@ spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *bl
                           .stream_size = (uint32_t)spk_stream_data_size(&draft->groups)};
     spki_plan_pcs(draft, &layout);
     spki_plan_rows(draft, &layout);
-    spk_status status = spki_plan_dictionary(allocator, draft, &layout, &packer->dictionary)
+    spk_status status = spki_plan_dictionary(allocator, draft, false, &packer->standard)
                             ? spki_plan_maps(allocator, draft, &layout, &packer->maps)
                             : SPK_ERROR_MEMORY;
     if (status == SPK_ERROR_LIMIT) {
         return spki_fail(error, status, "a site passes the limit of %u roots", SPK_MAX_ROOTS);
     }
-    if (status != SPK_OK) {
-        return spki_fail_memory(error);
-    }
-
     spki_slots slots;
     uint64_t rest_bits = spki_plan_slot_maps(draft, &layout, &slots);
-    if (rest_bits != UINT64_MAX && rest_bits <= table_bits(packer, &layout)) {
-        layout.map_mode = SPKI_MAPS_SLOTS;
-        layout.dictionary_count = 0;
-        spk_stream_reset(&packer->dictionary.wide);
-    } else {
-        rest_bits = packer->maps.bits.bit_count + packer->dictionary.wide.bit_count;
+    bool has_tables = rest_bits > table_bits(packer, &layout);
+    layout.map_mode = has_tables ? layout.map_mode : SPKI_MAPS_SLOTS;
+    const spki_dictionary_plan *dictionary =
+        status == SPK_OK ? choose_parts(packer, draft, &layout) : NULL;
+    if (!dictionary) {
+        return spki_fail_memory(error);
+    }
+    if (has_tables) {
+        spki_use_dictionary(dictionary, &layout);
+        rest_bits = packer->maps.bits.bit_count + dictionary->wide.bit_count;
     }
 
     spk_stream_reset(&packer->blob);
-    spki_write_header(&packer->blob, draft, &layout);
+    spki_write_header(&packer->blob, draft, &layout, &packer->parts);
     uint64_t size = (layout.maps_at + rest_bits + spki_pc_bits(&layout) + 7) / 8;
     if (size > SPK_MAX_BLOB_SIZE || packer->blob.status == SPK_ERROR_LIMIT) {
         return spki_fail(error, SPK_ERROR_LIMIT, "the blob would pass the limit of %u bytes",
@@ -107,7 +132,21 @@ spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *bl
     if (!spki_stream_begin(&packer->blob, size * 8, &writer)) {
         return spki_fail_memory(error);
     }
-    put_sections(&writer, packer, draft, &layout, &slots);
+    spki_put_buckets(&writer, draft, &layout);
+    if (has_tables) {
+        spki_put_rows(&writer, draft, &layout, &packer->methods);
+        spki_put_columns(&writer, draft, &layout);
+        spki_put_stream(&writer, &draft->groups);
+        spki_put_dictionary(&writer, dictionary);
+        spki_put_maps(&writer, &packer->maps, &layout);
+    } else {
+        spki_put_slot_maps(&writer, draft, &slots);
+    }
+    spki_put_wide(&writer, 0, (unsigned)(0 - (writer.fill + spki_pc_bits(&layout))) % 8);
+    if (has_tables) {
+        spki_put_stream(&writer, &dictionary->wide);
+    }
+    spki_put_pcs(&writer, draft, &layout);
     spki_stream_end(&packer->blob, &writer);
     *blob = (spk_bytes){packer->blob.bytes, (size_t)size};
     SPKI_ASSERT(packer->blob.bit_count == size * 8);
@@ -129,15 +168,18 @@ static uint64_t wide_entries_at(const spki_layout *layout) {
 SPKI_COLD size_t spk_read_sections(const spk_unit *unit, spk_section *out, size_t capacity) {
     const spki_layout *layout = spki_layout_of(unit);
     uint64_t wide_bits = layout->pcs_at - wide_entries_at(layout);
+    uint64_t tag_bits = (uint64_t)layout->own_tag_count * 8 * SPKI_TAG_SIZE;
+    uint64_t method_bits = spki_methods_bits(layout);
+    uint64_t detail_bits = spki_site_details_bits(layout);
     const spk_section sections[] = {
-        {"header", layout->buckets_at},
+        {"header", layout->buckets_at - tag_bits - method_bits - detail_bits},
         {"pcs", layout->site_rows_at - layout->buckets_at + spki_pc_bits(layout)},
         {"sites", (uint64_t)layout->calls_at - layout->site_rows_at +
-                      (layout->frame_groups.ranks_at - layout->flags_at)},
-        {"calls", layout->flags_at - layout->calls_at},
+                      (layout->frame_groups.ranks_at - layout->flags_at) + detail_bits},
+        {"calls", layout->flags_at - layout->calls_at + method_bits},
         {"group offsets", layout->stream_at - layout->frame_groups.ranks_at},
         {"groups", layout->dictionary_at - layout->stream_at},
-        {"dictionary", layout->map_directory_at - layout->dictionary_at + wide_bits},
+        {"dictionary", layout->map_directory_at - layout->dictionary_at + wide_bits + tag_bits},
         {"GC maps", end_of_maps(layout) - layout->map_directory_at},
         {"padding", wide_entries_at(layout) - end_of_maps(layout)},
     };
@@ -156,6 +198,7 @@ static const char *find_fault(const spki_layout *layout, uint32_t *scratch) {
     uint8_t *uses = (uint8_t *)(depths + layout->call_count);
     const char *fault = spki_check_pcs(layout);
     fault = fault ? fault : spki_check_rows(layout, depths);
+    fault = fault ? fault : spki_check_details(layout);
     fault = fault ? fault : spki_check_column(layout, &layout->frame_groups);
     fault = fault ? fault : spki_check_column(layout, &layout->annexes);
     fault = fault ? fault : spki_check_dictionary(layout, wide_entries_at(layout), uses);
@@ -172,8 +215,7 @@ SPKI_COLD spk_status spk_verify(const void *blob, size_t size, const spk_allocat
     spk_unit unit;
     spk_status status = spk_open(&unit, blob, size);
     if (status == SPK_ERROR_UNSUPPORTED) {
-        return spki_fail(error, status, "the blob is of a later format version than %d",
-                         SPKI_FORMAT_VERSION);
+        return spki_fail(error, status, "the blob is of a later format than this release knows");
     }
     if (status != SPK_OK) {
         return spki_fail(error, status, "the blob is cut short, or its header is damaged");

@@ -1,8 +1,9 @@
 /* The unit's distinct values and roots. Groups and maps name them by index.
  *
  * An entry is a tag and a payload. A tag stands for a form and a type, such as "on the stack, at 8
- * times the payload" and "a reference". One form says that the entry is wide: it is spelled out
- * before the pcs, and the payload is its distance from them in bytes. */
+ * times the payload" and "a reference". A unit has the standard tags, or its own. One form says
+ * that the entry is wide: it is spelled out before the pcs, and the payload is its distance from
+ * them in bytes. */
 #include "format/dictionary.h"
 
 #include "format/sections.h"
@@ -10,6 +11,8 @@
 enum {
     SHORT_PAYLOAD_BITS = 16,
     STANDARD_WIDE_TAG = 7,
+    MOST_OWN_TAGS = 30,     /* and the wide one */
+    LEAST_HEADER_BITS = 32, /* of one that has tables */
     KIND_BITS = 3,
     OFFSET_LOW_BITS = 3, /* nearly always zero */
     NUMBER_WIDTH_ORDER = 4,
@@ -22,15 +25,21 @@ enum {
 enum {
     FORM_REG,
     FORM_ABOVE_8, /* on the stack, at 0, 8, 16 ... */
-    FORM_ABOVE_4,
     FORM_BELOW_8, /* at -8, -16 ... */
+    FORM_ABOVE_4,
     FORM_BELOW_4,
+    FORM_ABOVE_1,
+    FORM_BELOW_1,
     FORM_CONST,
     FORM_NEGATIVE,
     FORM_LITERAL,
     FORM_NODE,
     FORM_MARKER,
-    FORM_WIDE = 31
+    FORM_WIDE = 31,
+    /* The forms from 32 on are based on a register: their low five bits. Above those are 1 to 4,
+     * for a mem with the offsets of that form; or 4 more than 1 to 3, for such an address. */
+    FORM_BASES = 32,
+    FIRST_ADDRESS_FORM = FORM_BASES * (FORM_BELOW_4 + 1)
 };
 
 const spki_form spki_quick_forms[SPKI_QUICK_FORM_COUNT] = {
@@ -39,6 +48,8 @@ const spki_form spki_quick_forms[SPKI_QUICK_FORM_COUNT] = {
     [FORM_ABOVE_4] = {{.kind = SPK_STACK}, {.offset = 4}},
     [FORM_BELOW_8] = {{.kind = SPK_STACK, .offset = -8}, {.offset = 8}},
     [FORM_BELOW_4] = {{.kind = SPK_STACK, .offset = -4}, {.offset = 4}},
+    [FORM_ABOVE_1] = {{.kind = SPK_STACK}, {.offset = 1}},
+    [FORM_BELOW_1] = {{.kind = SPK_STACK, .offset = -1}, {.offset = 1}},
     [FORM_CONST] = {{.kind = SPK_CONST}, {.bits = 1}},
     [FORM_NEGATIVE] = {{.kind = SPK_CONST, .bits = UINT64_MAX}, {.bits = 1}},
     [FORM_LITERAL] = {{.kind = SPK_LITERAL}, {.index = 1}},
@@ -60,27 +71,57 @@ const uint8_t spki_standard_tags[SPKI_TAG_COUNT * SPKI_TAG_SIZE] = {
 };
 /* clang-format on */
 
-/* Whether a short payload gives the entry in this form, whatever its type. */
-SPKI_INLINE bool fits_form(spk_value entry, unsigned form_number, uint32_t *payload) {
-    const spki_form *form = &spki_quick_forms[form_number];
-    uint64_t head = spki_head_of(entry) ^ spki_head_of(form->base) ^ spki_type_in_head(entry.type);
-    uint64_t bits = entry.bits ^ form->base.bits;
-    uint64_t head_step = spki_head_of(form->step);
-    uint64_t most = SPKI_MASK(SHORT_PAYLOAD_BITS);
-    *payload = (uint32_t)(bits | head >> spki_lowest_bit(head_step | (uint64_t)1 << 63));
-    return ((head & ~(head_step * most)) | (bits & ~(form->step.bits * most))) == 0;
+/* The entry in its shortest form, as a whole tag and a payload. A pair is always wide. */
+static spki_code shortest_form(spk_value entry) {
+    uint64_t payload = entry.index;
+    uint32_t form = FORM_LITERAL + (uint32_t)(entry.kind - SPK_LITERAL);
+    if (entry.kind == SPK_REG) {
+        form = FORM_REG;
+        payload = entry.reg;
+    } else if (entry.kind <= SPK_ADDRESS) {
+        bool is_below = entry.offset < 0;
+        unsigned shift = entry.index % 8 == 0 ? 3 : entry.index % 4 == 0 ? 2 : 0;
+        form = (shift == 3 ? FORM_ABOVE_8
+                : shift    ? FORM_ABOVE_4
+                           : FORM_ABOVE_1) +
+               (uint32_t)is_below;
+        payload = (is_below ? ~entry.index : entry.index) >> shift;
+        if (entry.kind != SPK_STACK) {
+            bool is_address = entry.kind == SPK_ADDRESS;
+            form = form + is_address <= FORM_BELOW_4 && entry.reg < FORM_BASES
+                       ? (form + is_address * (uint32_t)FORM_BELOW_4) * FORM_BASES + entry.reg
+                       : FORM_WIDE;
+        }
+    } else if (entry.kind == SPK_CONST) {
+        form = entry.bits >> 63 ? FORM_NEGATIVE : FORM_CONST;
+        payload = entry.bits >> 63 ? ~entry.bits : entry.bits;
+    }
+    if (entry.kind > SPK_MARKER || form == FORM_WIDE || payload >> SHORT_PAYLOAD_BITS) {
+        return (spki_code){FORM_WIDE, 0};
+    }
+    return (spki_code){form | (uint32_t)entry.type << 8, (uint32_t)payload};
 }
 
-static spki_code find_standard_code(spk_value entry) {
-    for (uint32_t tag = 0; tag < SPKI_TAG_COUNT; tag++) {
-        const uint8_t *form_and_type = &spki_standard_tags[(size_t)tag * SPKI_TAG_SIZE];
-        uint32_t payload;
-        if (form_and_type[1] == entry.type && tag != STANDARD_WIDE_TAG &&
-            fits_form(entry, form_and_type[0], &payload)) {
-            return (spki_code){tag, payload};
-        }
+/* The tag's number, or `count` if it is not among them. */
+static uint32_t find_tag(const uint8_t *tags, uint32_t count, uint32_t tag) {
+    uint32_t number = 0;
+    while (number < count && spki_get_tag(tags, number) != tag) {
+        number++;
     }
-    return (spki_code){STANDARD_WIDE_TAG, 0};
+    return number;
+}
+
+/* Numbers the tag of a shortest form, or gives it the number `count`. An offset in steps of 8 may
+ * use a tag that has steps of 4. */
+static spki_code find_code(const uint8_t *tags, uint32_t count, spki_code code) {
+    spki_code found = {find_tag(tags, count, code.tag), code.payload};
+    unsigned form = spki_form_of(code.tag);
+    if (found.tag == count && (form == FORM_ABOVE_8 || form == FORM_BELOW_8) &&
+        code.payload >> (SHORT_PAYLOAD_BITS - 1) == 0) {
+        found.tag = find_tag(tags, count, code.tag + FORM_ABOVE_4 - FORM_ABOVE_8);
+        found.payload = 2 * code.payload + (form == FORM_BELOW_8);
+    }
+    return found;
 }
 
 /* ---- Wide entries ---- */
@@ -161,8 +202,9 @@ static void put_wide_entry(spki_bit_writer *writer, spk_value entry) {
 }
 
 /* `other` is dead unless the entry is a pair. */
-static spk_root get_wide_parts(spki_bit_reader *reader) {
-    spk_root parts = {.kind = (uint32_t)spki_get_number64(reader, SPK_ROOT_SAVED)};
+static spk_root get_wide_parts(const spki_layout *layout, spki_bit_reader *reader) {
+    uint32_t last_kind = layout->parts & SPKI_PART_NEW_KINDS ? SPK_ROOT_TAGGED : SPK_ROOT_SAVED;
+    spk_root parts = {.kind = spki_get_number(reader, last_kind)};
     parts.place = get_wide_value(reader);
     if (parts.kind != SPK_ROOT_PLAIN) {
         parts.other = get_wide_value(reader);
@@ -194,68 +236,131 @@ static unsigned choose_payload_width(const uint32_t *count_by_width, unsigned wi
 }
 
 /* Writes the wide entries, and gives each its distance from their end. */
-static void plan_wide_entries(const spk_value *entries, spki_dictionary_plan *plan) {
+static void plan_wide_entries(const spk_value *entries, uint32_t wide_tag,
+                              spki_dictionary_plan *plan) {
     spki_code *codes = plan->codes.items;
     for (size_t i = 0; i < plan->codes.count; i++) {
         spki_bit_writer writer;
-        if (codes[i].tag == STANDARD_WIDE_TAG &&
+        if (codes[i].tag == wide_tag &&
             spki_stream_begin(&plan->wide, MOST_WIDE_ENTRY_BITS, &writer)) {
             codes[i].payload = (uint32_t)spk_stream_data_size(&plan->wide);
+            plan->has_new_kind |= spki_entry_root_kind(entries[i]) == SPK_ROOT_TAGGED;
             put_wide_entry(&writer, entries[i]);
             spki_stream_end(&plan->wide, &writer);
             spki_finish_group(&plan->wide);
         }
     }
     for (size_t i = 0; i < plan->codes.count; i++) {
-        if (codes[i].tag == STANDARD_WIDE_TAG) {
+        if (codes[i].tag == wide_tag) {
             codes[i].payload = (uint32_t)spk_stream_data_size(&plan->wide) - codes[i].payload;
         }
     }
 }
 
+static void set_own_tag(spki_dictionary_plan *plan, size_t number, uint32_t tag) {
+    spki_store_le(&plan->own_tags[number * SPKI_TAG_SIZE], SPKI_TAG_SIZE, tag);
+}
+
+/* When there is no room, a new tag takes the place and the count of the least used. So no tag is
+ * lost that more than one entry in MOST_OWN_TAGS has. */
+static void choose_own_tags(const spki_draft *draft, spki_dictionary_plan *plan) {
+    uint32_t uses[MOST_OWN_TAGS] = {0};
+    for (size_t i = 0; i < draft->dictionary.count; i++) {
+        uint32_t tag = shortest_form(draft->dictionary.items[i]).tag;
+        if (tag == FORM_WIDE) {
+            continue;
+        }
+        uint32_t number = find_tag(plan->own_tags, plan->own_tag_count, tag);
+        if (number == MOST_OWN_TAGS) {
+            number = 0;
+            for (uint32_t other = 1; other < MOST_OWN_TAGS; other++) {
+                number = uses[other] < uses[number] ? other : number;
+            }
+        }
+        plan->own_tag_count += number == plan->own_tag_count;
+        set_own_tag(plan, number, tag);
+        uses[number]++;
+    }
+}
+
+/* Adds the wide tag if it is used, and as many more as spk_open needs to find in a tiny blob. */
+static void finish_own_tags(spki_dictionary_plan *plan, bool has_wide) {
+    uint64_t tag_bits = (uint64_t)8 * SPKI_TAG_SIZE;
+    while (has_wide || plan->bits + LEAST_HEADER_BITS + plan->own_tag_count * tag_bits <
+                           tag_bits << plan->tag_width) {
+        set_own_tag(plan, plan->own_tag_count++, FORM_WIDE);
+        has_wide = false;
+    }
+    plan->bits += plan->own_tag_count * tag_bits;
+}
+
 bool spki_plan_dictionary(const spk_allocator *allocator, const spki_draft *draft,
-                          spki_layout *layout, spki_dictionary_plan *plan) {
+                          bool with_own_tags, spki_dictionary_plan *plan) {
     size_t count = draft->dictionary.count;
     if (!SPKI_RESERVE(allocator, plan->codes, count)) {
         return false;
     }
     plan->codes.count = count;
+    plan->own_tag_count = 0;
+    plan->lacks_tags = plan->has_new_kind = false;
     spk_stream_reset(&plan->wide);
+    if (with_own_tags) {
+        choose_own_tags(draft, plan);
+    }
+    const uint8_t *tags = with_own_tags ? plan->own_tags : spki_standard_tags;
+    uint32_t tag_count = with_own_tags ? plan->own_tag_count : SPKI_TAG_COUNT;
+    uint32_t wide_tag = with_own_tags ? tag_count : STANDARD_WIDE_TAG;
+
     spki_code *codes = plan->codes.items;
     uint32_t count_by_width[SHORT_PAYLOAD_BITS + 1] = {0};
     uint32_t wide_count = 0;
     uint32_t payloads = 0;
     for (size_t i = 0; i < count; i++) {
-        codes[i] = find_standard_code(draft->dictionary.items[i]);
+        codes[i] = find_code(tags, tag_count, shortest_form(draft->dictionary.items[i]));
+        if (codes[i].tag == tag_count) {
+            codes[i] = (spki_code){wide_tag, 0};
+            plan->lacks_tags = true;
+        }
         count_by_width[spki_width(codes[i].payload)]++;
-        wide_count += codes[i].tag == STANDARD_WIDE_TAG;
+        wide_count += codes[i].tag == wide_tag;
         payloads |= codes[i].payload;
     }
     unsigned width = choose_payload_width(count_by_width, spki_width(payloads), count, wide_count);
-    uint32_t tags = 0;
+    uint32_t used_tags = 0;
     for (size_t i = 0; i < count; i++) {
         if (codes[i].payload >> width) {
-            codes[i].tag = STANDARD_WIDE_TAG;
+            codes[i].tag = wide_tag;
             wide_count++;
         }
-        tags |= codes[i].tag;
+        used_tags |= codes[i].tag;
     }
     if (wide_count) {
-        plan_wide_entries(draft->dictionary.items, plan);
+        plan_wide_entries(draft->dictionary.items, wide_tag, plan);
     }
-    layout->dictionary_count = (uint32_t)count;
-    layout->tag_width = SPKI_MAX(spki_width(tags), SPKI_LEAST_TAG_WIDTH);
-    layout->payload_width = SPKI_MAX(width, spki_width(spk_stream_data_size(&plan->wide)));
+    plan->tag_width = SPKI_MAX(spki_width(used_tags), SPKI_LEAST_TAG_WIDTH);
+    plan->payload_width = SPKI_MAX(width, spki_width(plan->wide.bit_count / 8));
+    plan->bits = count * (uint64_t)(plan->tag_width + plan->payload_width) + plan->wide.bit_count;
+    if (with_own_tags) {
+        finish_own_tags(plan, wide_count != 0);
+    }
     return plan->wide.status == SPK_OK;
 }
 
-void spki_put_dictionary(spki_bit_writer *writer, const spki_dictionary_plan *plan,
-                         const spki_layout *layout) {
+void spki_use_dictionary(const spki_dictionary_plan *plan, spki_layout *layout) {
+    layout->dictionary_count = (uint32_t)plan->codes.count;
+    layout->tag_width = plan->tag_width;
+    layout->payload_width = plan->payload_width;
+    layout->tags = plan->own_tags;
+    layout->own_tag_count = plan->own_tag_count;
+}
+
+void spki_put_dictionary(spki_bit_writer *writer, const spki_dictionary_plan *plan) {
     spki_bit_writer out = *writer;
-    for (size_t i = 0; i < layout->dictionary_count; i++) {
-        spki_code code = plan->codes.items[i];
-        spki_put(&out, code.tag | (uint64_t)code.payload << layout->tag_width,
-                 (unsigned)layout->code_width);
+    unsigned tag_width = plan->tag_width;
+    unsigned code_width = tag_width + plan->payload_width;
+    const spki_code *code = plan->codes.items;
+    for (size_t left = plan->codes.count; left; left--, code++) {
+        spki_put(&out, code->tag | (uint64_t)code->payload << tag_width, code_width);
     }
     *writer = out;
 }
@@ -270,17 +375,27 @@ SPKI_INLINE spki_code get_code(const spki_layout *layout, uint64_t index) {
 
 static SPKI_NOINLINE spk_value get_wide_entry(const spki_layout *layout, uint32_t distance) {
     spki_bit_reader reader = spki_reader_at(&layout->span, wide_entry_at(layout, distance));
-    spk_root parts = get_wide_parts(&reader);
+    spk_root parts = get_wide_parts(layout, &reader);
     return parts.kind == SPK_ROOT_PLAIN ? parts.place
                                         : spki_pair_entry(parts.kind, parts.place, parts.other);
 }
 
 spk_value spki_get_entry(const spki_layout *layout, uint64_t index) {
     spki_code code = get_code(layout, index);
-    const uint8_t *tag = spki_tag_at(layout, code.tag);
-    return SPKI_LIKELY(tag[0] < SPKI_QUICK_FORM_COUNT)
-               ? spki_quick_value(tag[0], tag[1], code.payload)
-               : get_wide_entry(layout, code.payload);
+    uint32_t tag = spki_get_tag(layout->tags, code.tag);
+    unsigned form = spki_form_of(tag);
+    if (SPKI_LIKELY(form < SPKI_QUICK_FORM_COUNT)) {
+        return spki_quick_value(tag, code.payload);
+    }
+    if (form < FORM_BASES) {
+        return get_wide_entry(layout, code.payload);
+    }
+    bool is_address = form >= FIRST_ADDRESS_FORM;
+    unsigned on_stack = form / FORM_BASES - is_address * (unsigned)FORM_BELOW_4;
+    spk_value value = spki_quick_value(tag - form + on_stack, code.payload);
+    value.kind = is_address ? SPK_ADDRESS : SPK_MEM;
+    value.reg = (uint16_t)(form % FORM_BASES);
+    return value;
 }
 
 bool spki_names_a_node(const spk_unit *unit) {
@@ -299,12 +414,17 @@ SPKI_COLD const char *spki_check_dictionary(const spki_layout *layout, uint64_t 
     spki_bit_reader wide = spki_reader_at(&layout->span, wide_at);
     for (uint32_t i = 0; i < layout->dictionary_count; i++) {
         spki_code code = get_code(layout, i);
-        bool is_wide = spki_tag_at(layout, code.tag)[0] == FORM_WIDE;
+        unsigned form = spki_form_of(spki_get_tag(layout->tags, code.tag));
+        bool is_wide = form == FORM_WIDE;
+        if (layout->own_tag_count && (code.tag >= layout->own_tag_count ||
+                                      (form >= SPKI_QUICK_FORM_COUNT && form < FORM_WIDE))) {
+            return "a value has a tag that does not exist, or is of no known form";
+        }
         if (is_wide && wide_entry_at(layout, code.payload) != wide.at) {
             return "a wide value is out of place: the blob may be cut short, or too long";
         }
-        spk_root parts =
-            is_wide ? get_wide_parts(&wide) : (spk_root){.place = spki_get_entry(layout, i)};
+        spk_root parts = is_wide ? get_wide_parts(layout, &wide)
+                                 : (spk_root){.place = spki_get_entry(layout, i)};
         wide.at = spki_align_to_pcs(layout, wide.at);
         if (wide.overflowed || (!is_wide && code.payload >> SHORT_PAYLOAD_BITS)) {
             return "a value has a number that is too large";

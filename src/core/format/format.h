@@ -44,6 +44,11 @@ typedef struct spki_draft_node {
     uint32_t args; /* an offset */
 } spki_draft_node;
 
+/* Whether a blob needs version 2 for a node of this op. */
+static inline bool spki_is_new_op(uint32_t op) {
+    return op == SPK_OP_TYPED_PIECES || op == SPK_OP_KEYED_OBJECT;
+}
+
 /* These append to the stream, in which a failure latches. */
 void spki_write_list(spk_stream *stream, const spki_draft_list *list);
 void spki_write_monitors(spk_stream *stream, const spki_draft_monitor *monitors, size_t count);
@@ -112,15 +117,37 @@ typedef struct spki_draft_call {
     uint32_t flags;
 } spki_draft_call;
 
+/* What few sites have, and those that do have alike. Each is a number that is 0 by default, and a
+ * column of the blob. New ones go at the end. */
+enum {
+    SPKI_DETAIL_STEP, /* 0 for the unit's step, else one more than the kind of the site's own */
+    SPKI_DETAIL_FRAME_SIZE,
+    SPKI_DETAIL_HAS_HANDLER,
+    SPKI_DETAIL_HANDLER,
+    SPKI_DETAIL_STEP_REGISTER,
+    SPKI_DETAIL_RETURN_OFFSET, /* zigzagged */
+    SPKI_DETAIL_COUNT
+};
+
+typedef struct spki_site_details {
+    uint32_t flags;
+    uint32_t columns[SPKI_DETAIL_COUNT];
+} spki_site_details;
+
+/* Each sets the columns of one thing. */
+void spki_set_step_details(spki_site_details *details, spk_step step);
+void spki_set_handler_details(spki_site_details *details, int64_t pc);
+
 typedef struct spki_draft_site {
     uint32_t pc;
-    uint32_t flags;    /* the host's while recording; from spk_finish on, their index */
+    uint32_t details;  /* 0 for none, else from 1 into the draft's. The recorder has its own use
+                          until then */
     uint32_t call;     /* of the innermost frame, or SPKI_NO_CALL */
     uint32_t position; /* see spki_stored_position */
     uint32_t frame_group, annex;
     uint32_t first_root, root_count;
     uint32_t serial; /* the recorder's, to tell its handle from a stale one */
-    bool has_pc, has_map;
+    bool has_pc, has_map, has_settings;
 } spki_draft_site;
 
 typedef struct spki_draft {
@@ -128,9 +155,13 @@ typedef struct spki_draft {
     SPKI_ARRAY(spki_draft_call) calls;
     SPKI_ARRAY(spk_value) dictionary; /* entries, in order of first use */
     SPKI_ARRAY(uint32_t) roots;       /* dictionary indexes, site after site, repeats allowed */
-    SPKI_ARRAY(uint32_t) flags;       /* the distinct site flags other than 0 */
+    SPKI_ARRAY(spki_site_details) details; /* distinct, and not all zeros */
+    SPKI_ARRAY(spk_saved_register) saves;
     spk_stream groups;
-    uint32_t code_size, frame_size;
+    spk_step step;
+    uint32_t code_size;
+    uint32_t describes;
+    uint32_t has_new_op; /* see spki_is_new_op */
 } spki_draft;
 
 /* One more than the host's, since -1 is common and no other negative is. A missing caller has 0. */

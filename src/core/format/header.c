@@ -1,17 +1,21 @@
 /* The header: its fields, which one function both writes and reads, and the places of the sections,
  * which follow from them. */
-#include "format/dictionary.h"
+#include "format/methods.h"
 #include "format/sections.h"
 
 enum {
     VERSION_BITS = 3,
+    /* Where version 1 has its version, version 2 has its first two parts, and a bit for more. */
+    FIRST_PART_BITS = 2,
+    HAS_MORE_PARTS = 1 << FIRST_PART_BITS,
+    MOST_HEADER_BITS = 1280,
     MAP_MODE_BITS = 2,
-    WIDTH_CODE_BITS = 4,
     TAG_WIDTH_BITS = 2,
     PAYLOAD_WIDTH_BITS = 5,
-    /* In a header with tables. The 2 are the bits for sizes and for sites without a pc. */
-    HAS_SCOPES_AT = VERSION_BITS + MAP_MODE_BITS + 4 * WIDTH_CODE_BITS + TAG_WIDTH_BITS +
-                    PAYLOAD_WIDTH_BITS + 2,
+    /* In a header with tables. Each 1 is the bit before: "has sizes", "has sites without a pc". */
+    TAG_WIDTH_AT = VERSION_BITS + MAP_MODE_BITS + 2 * SPKI_WIDTH_CODE_BITS + 1,
+    HAS_SCOPES_AT =
+        TAG_WIDTH_AT + TAG_WIDTH_BITS + PAYLOAD_WIDTH_BITS + 2 * SPKI_WIDTH_CODE_BITS + 1,
     STREAM_SIZE_EXTRA_BITS = 2 /* groups take up to about four bytes a site */
 };
 
@@ -57,7 +61,7 @@ SPKI_INLINE void code_bits(header_coder *coder, uint32_t *field, unsigned width)
 
 SPKI_INLINE void code_width(header_coder *coder, uint32_t *width, uint32_t is_present) {
     uint32_t code = coder->job == WRITE_HEADER ? spki_width_code(*width) : 0;
-    code_bits(coder, &code, is_present * WIDTH_CODE_BITS);
+    code_bits(coder, &code, is_present * SPKI_WIDTH_CODE_BITS);
     *width = spki_coded_widths[code];
 }
 
@@ -87,7 +91,7 @@ SPKI_INLINE void code_count(header_coder *coder, uint32_t *count, unsigned width
     }
 }
 
-/* All that follows the version, up to the code size. */
+/* All that follows the version, up to the parts. */
 SPKI_INLINE void code_header(header_coder *coder, spki_layout *layout, header_choices chosen) {
     bool is_usual = coder->job == READ_USUAL_HEADER;
     code_bits(coder, &layout->map_mode, MAP_MODE_BITS);
@@ -112,8 +116,12 @@ SPKI_INLINE void code_header(header_coder *coder, spki_layout *layout, header_ch
     code_width(coder, &layout->frame_flags_width, has_scopes);
     code_bits(coder, &layout->has_frameless_site, has_scopes);
     code_bits(coder, &chosen.has_annexes, has_scopes);
-    code_width(coder, &layout->code_size_width, chosen.has_sizes);
-    code_width(coder, &layout->frame_size_width, chosen.has_sizes);
+    if (chosen.has_sizes) {
+        code_width(coder, &layout->code_size_width, true);
+        code_width(coder, &layout->frame_size_width, true);
+    } else {
+        layout->code_size_width = layout->frame_size_width = 0;
+    }
     if (coder->job == WRITE_HEADER) {
         spki_put_wide(coder->writer, coder->word, coder->used);
     }
@@ -206,9 +214,9 @@ static SPKI_NOINLINE spk_status place_sections(spki_layout *layout, uint64_t at)
     at += layout->dictionary_count * layout->code_width;
 
     layout->map_directory_at = at;
-    layout->map_entry_width = layout->map_offset_width + SPKI_MAP_FORM_BITS +
-                              spki_root_count_width(layout) + SPKI_MAP_BLOCK_SITES;
     if (layout->map_mode == SPKI_MAPS_ALL || layout->map_mode == SPKI_MAPS_SOME) {
+        layout->map_entry_width = layout->map_offset_width + SPKI_MAP_FORM_BITS +
+                                  spki_root_count_width(layout) + SPKI_MAP_BLOCK_SITES;
         /* The last entry has a bit only for each site that there is. */
         at += block_count(sites, SPKI_MAP_BLOCK_SITES) * layout->map_entry_width -
               (0 - sites) % SPKI_MAP_BLOCK_SITES;
@@ -224,30 +232,50 @@ static SPKI_NOINLINE spk_status place_sections(spki_layout *layout, uint64_t at)
 
 /* ---- Writing ---- */
 
-void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout) {
+/* Returns what stands in the place of version 1's version. */
+static SPKI_NOINLINE uint32_t put_version_2(spki_bit_writer *writer, const spki_layout *layout) {
+    spki_put_wide(writer, 2 | layout->own_tag_count << VERSION_BITS, SPKI_VERSION_2_BITS);
+    for (uint32_t tag = 0; tag < layout->own_tag_count; tag++) {
+        spki_put_wide(writer, spki_get_tag(layout->tags, tag), 8 * SPKI_TAG_SIZE);
+    }
+    return layout->parts % HAS_MORE_PARTS | (layout->parts >= HAS_MORE_PARTS ? HAS_MORE_PARTS : 0);
+}
+
+void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout,
+                       const spk_stream *parts) {
     spki_bit_writer writer;
-    if (!spki_stream_begin(blob, SPKI_MOST_HEADER_BITS, &writer)) {
+    if (!spki_stream_begin(blob, MOST_HEADER_BITS + parts->bit_count, &writer)) {
         return;
     }
     layout->code_size_width = spki_header_width(draft->code_size);
-    layout->frame_size_width = spki_header_width(draft->frame_size);
+    layout->frame_size_width = spki_header_width(draft->step.frame_size);
     header_choices chosen = {
         /* The other counts are no larger than the count of sites. */
         .count_width =
             spki_header_width(layout->site_count | layout->bucket_count | layout->dictionary_count |
                               layout->call_count | layout->stream_size >> STREAM_SIZE_EXTRA_BITS),
-        .has_sizes = draft->code_size || draft->frame_size,
+        .has_sizes = draft->code_size || draft->step.frame_size,
         .has_no_pc = layout->no_pc_count != 0,
         .has_scopes = layout->call_count || layout->stream_size,
         .has_annexes = layout->annexes.count != 0};
-    header_coder coder = {WRITE_HEADER,        &writer,     NULL, VERSION_BITS,
-                          SPKI_FORMAT_VERSION, VERSION_BITS};
+    uint32_t first_bits =
+        layout->parts || layout->own_tag_count ? put_version_2(&writer, layout) : 1;
+    header_coder coder = {WRITE_HEADER, &writer, NULL, 0, first_bits, VERSION_BITS};
     code_header(&coder, layout, chosen);
-    spki_put_wide(&writer, draft->code_size, layout->code_size_width);
-    spki_put_wide(&writer, draft->frame_size, layout->frame_size_width);
+    if (layout->parts >= HAS_MORE_PARTS) {
+        spki_put_number(&writer, layout->parts >> FIRST_PART_BITS);
+    }
+    spki_put_stream(&writer, parts);
     spki_stream_end(blob, &writer);
+    uint64_t sizes_at = blob->bit_count;
+    spki_put_wide(&writer, draft->code_size, layout->code_size_width);
+    spki_put_wide(&writer, draft->step.frame_size, layout->frame_size_width);
+    spki_stream_end(blob, &writer);
+    if (layout->parts & SPKI_PART_METHODS) {
+        layout->method_width = spki_index_width(layout->method_count);
+    }
     layout->size = SPK_MAX_BLOB_SIZE;
-    if (place_sections(layout, coder.at) != SPK_OK) {
+    if (place_sections(layout, sizes_at) != SPK_OK) {
         blob->status = SPK_ERROR_LIMIT;
     }
     SPKI_ASSERT(blob->status != SPK_OK || layout->buckets_at == blob->bit_count);
@@ -255,25 +283,61 @@ void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *l
 
 /* ---- Reading ---- */
 
-SPKI_INLINE spk_status read_header(spki_layout *layout, uint64_t first_word, header_job job) {
-    header_coder coder = {job, NULL, &layout->span, VERSION_BITS, first_word >> VERSION_BITS, 0};
+/* For any parts but the methods alone. `layout->parts` is still as the first bits give it. */
+static SPKI_NOINLINE spk_status open_parts(spki_layout *layout, uint64_t at) {
+    if (layout->parts & HAS_MORE_PARTS) {
+        spki_bit_reader reader = spki_reader_at(&layout->span, at);
+        uint32_t more = spki_get_number(&reader, SPKI_KNOWN_PARTS >> FIRST_PART_BITS);
+        layout->parts = layout->parts % HAS_MORE_PARTS | more << FIRST_PART_BITS;
+        at = reader.overflowed ? 0 : reader.at;
+    }
+    if (at && layout->parts & SPKI_PART_METHODS) {
+        at = spki_open_methods(layout, at);
+    }
+    if (at && layout->parts & SPKI_PART_SITE_DETAILS) {
+        at = spki_open_site_details(layout, at);
+    }
+    if (at && layout->parts & SPKI_PART_UNIT_DETAILS) {
+        at = spki_open_unit_details(layout, at);
+    }
+    return at ? place_sections(layout, at) : fail_to_open(layout, SPK_ERROR_UNSUPPORTED);
+}
+
+/* `first_word` holds the bits from `start` on, where version 1 begins. */
+SPKI_INLINE spk_status read_header(spki_layout *layout, uint64_t first_word, uint64_t start,
+                                   header_job job) {
+    header_coder coder = {
+        job, NULL, &layout->span, start + VERSION_BITS, first_word >> VERSION_BITS, 0};
     code_header(&coder, layout, (header_choices){0});
     /* The usual header's counts are too narrow to pass the limit. */
     if (SPKI_UNLIKELY((job != READ_USUAL_HEADER && layout->site_count > SPK_MAX_SITES) ||
                       layout->no_pc_count > layout->site_count)) {
         return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
     }
+    if (layout->parts) {
+        if (job != READ_USUAL_HEADER || layout->parts != SPKI_PART_METHODS) {
+            return open_parts(layout, coder.at);
+        }
+        coder.at = spki_open_methods(layout, coder.at);
+    }
     return place_sections(layout, coder.at);
 }
 
-static SPKI_NOINLINE spk_status read_any_header(spki_layout *layout, uint64_t first_word) {
-    return read_header(layout, first_word, READ_ANY_HEADER);
+static SPKI_NOINLINE spk_status read_any_header(spki_layout *layout, uint64_t first_word,
+                                                uint64_t start) {
+    return read_header(layout, first_word, start, READ_ANY_HEADER);
+}
+
+static SPKI_NOINLINE spk_status read_usual_header(spki_layout *layout, uint64_t first_word,
+                                                  uint64_t start) {
+    return read_header(layout, first_word, start, READ_USUAL_HEADER);
 }
 
 SPKI_INLINE bool is_usual_header(uint64_t first_word) {
     unsigned map_mode = (first_word >> VERSION_BITS) % (1U << MAP_MODE_BITS);
-    unsigned count_code = (first_word >> (VERSION_BITS + MAP_MODE_BITS)) % (1U << WIDTH_CODE_BITS);
-    return map_mode != SPKI_MAPS_SLOTS && count_code <= 12 && first_word >> HAS_SCOPES_AT & 1;
+    unsigned count_code = (first_word >> (VERSION_BITS + MAP_MODE_BITS)) % SPKI_WIDTH_CODE_COUNT;
+    return SPKI_FOR_SPEED && map_mode != SPKI_MAPS_SLOTS && count_code <= 12 &&
+           first_word >> HAS_SCOPES_AT & 1;
 }
 
 spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
@@ -284,14 +348,32 @@ spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
     layout->span = spki_span_of(blob, size);
     layout->size = (uint32_t)size;
     layout->tags = spki_standard_tags;
-    uint64_t first_word = spki_load(&layout->span, 0);
-    unsigned version = first_word % (1U << VERSION_BITS);
-    if (SPKI_UNLIKELY(version != SPKI_FORMAT_VERSION)) {
+    uint64_t word = spki_load(&layout->span, 0);
+    uint64_t start = 0;
+    unsigned version = word % (1U << VERSION_BITS);
+    if (version == 1) {
+        layout->parts = layout->own_tag_count = 0;
+    } else if (SPKI_LIKELY(version == 2)) {
+        uint32_t tag_count = (uint8_t)word >> VERSION_BITS;
+        start = SPKI_VERSION_2_BITS + (uint64_t)tag_count * 8 * SPKI_TAG_SIZE;
+        word = spki_load(&layout->span, start);
+        layout->parts = word % (1U << VERSION_BITS);
+        layout->own_tag_count = tag_count;
+        if (tag_count) {
+            layout->tags = layout->span.bytes + 1;
+            /* Reads index the tags with no check, so whatever a tag can name must be in the blob.
+             */
+            unsigned tag_width =
+                (word >> TAG_WIDTH_AT) % (1U << TAG_WIDTH_BITS) + SPKI_LEAST_TAG_WIDTH;
+            if (SPKI_UNLIKELY(size <= (size_t)SPKI_TAG_SIZE << tag_width)) {
+                return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
+            }
+        }
+    } else {
         return fail_to_open(layout, version ? SPK_ERROR_UNSUPPORTED : SPK_ERROR_BAD_INPUT);
     }
-    return SPKI_LIKELY(is_usual_header(first_word))
-               ? read_header(layout, first_word, READ_USUAL_HEADER)
-               : read_any_header(layout, first_word);
+    return SPKI_LIKELY(is_usual_header(word)) ? read_usual_header(layout, word, start)
+                                              : read_any_header(layout, word, start);
 }
 
 uint32_t spk_site_count(const spk_unit *unit) {

@@ -9,11 +9,19 @@
 #include "stream/bit_reader.h"
 
 enum {
-    SPKI_FORMAT_VERSION = 1,
     SPKI_LEAST_TAG_WIDTH = 2,
     SPKI_RANK_BLOCK_SITES = 32,
     SPKI_MAP_BLOCK_SITES = 16,
     SPKI_MAP_FORM_BITS = 2
+};
+
+/* Version 2 is version 1 with a unit's own tags, or any of these parts. */
+enum {
+    SPKI_PART_METHODS = 1,
+    SPKI_PART_SITE_DETAILS = 2,
+    SPKI_PART_UNIT_DETAILS = 4,
+    SPKI_PART_NEW_KINDS = 8, /* tagged roots, typed pieces and keyed objects */
+    SPKI_KNOWN_PARTS = 15
 };
 
 typedef enum spki_map_mode {
@@ -34,6 +42,7 @@ typedef struct SPKI_MAY_ALIAS spki_sparse_column {
 typedef struct SPKI_MAY_ALIAS spki_layout {
     spki_span span;
     const uint8_t *tags; /* see dictionary.h */
+    uint32_t parts, own_tag_count;
     uint32_t size;
 
     /* From the header. */
@@ -51,6 +60,10 @@ typedef struct SPKI_MAY_ALIAS spki_layout {
     uint64_t site_row_width, call_row_width, code_width, code_mask, tag_mask, map_entry_width;
     uint64_t buckets_at, site_rows_at, calls_at, flags_at, stream_at, dictionary_at;
     uint64_t map_directory_at, maps_at, pcs_at;
+
+    /* Each is set only if the blob has its part. */
+    uint64_t methods_at, method_count, method_id_width, details_at, unit_details_at;
+    uint32_t detail_width_codes, detail_row_width;
 } spki_layout;
 
 _Static_assert(sizeof(spki_layout) <= sizeof(spk_unit), "it fits the opaque words");
@@ -60,12 +73,12 @@ _Static_assert(sizeof(spki_layout) <= sizeof(spk_unit), "it fits the opaque word
 #define SPKI_SITE_COLUMNS(COLUMN)                                                                  \
     COLUMN(call, call_width)               /* call_count if the site has no frames */              \
     COLUMN(position, position_width)       /* of the innermost frame */                            \
-    COLUMN(flags_index, flags_index_width) /* 0 for flags of 0, else from 1 into the list */       \
+    COLUMN(flags_index, flags_index_width) /* 0, or from 1 into the flags and the details */       \
     COLUMN(has_map, has_map_width)         /* with SPKI_MAPS_SOME */
 
 #define SPKI_CALL_COLUMNS(COLUMN)                                                                  \
-    COLUMN(caller, call_width) /* 0 for none, else one more than an earlier call */                \
-    COLUMN(method, method_width)                                                                   \
+    COLUMN(caller, call_width)   /* 0 for none, else one more than an earlier call */              \
+    COLUMN(method, method_width) /* with SPKI_PART_METHODS, an index */                            \
     COLUMN(caller_position, position_width)                                                        \
     COLUMN(caller_group, offset_width)                                                             \
     COLUMN(local_count, local_count_width)                                                         \

@@ -382,8 +382,8 @@ size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *ou
                        size_t capacity) {
     const spki_layout *layout = spki_layout_of(unit);
     spki_list_handle handle = spki_handle_of(list);
-    if (SPKI_UNLIKELY(handle.index_width == 0 ||
-                      handle.count + (uint64_t)CLEARED_AT_ONCE > capacity)) {
+    if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(handle.index_width == 0 ||
+                                         handle.count + (uint64_t)CLEARED_AT_ONCE > capacity)) {
         return read_any_values(layout, list, out, capacity);
     }
     spk_value *cleared = out;
@@ -400,7 +400,7 @@ size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live
                             size_t capacity) {
     const spki_layout *layout = spki_layout_of(unit);
     spki_list_handle handle = spki_handle_of(list);
-    if (SPKI_UNLIKELY(handle.index_width == 0)) {
+    if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(handle.index_width == 0)) {
         return read_any_live_values(layout, list, out, capacity);
     }
     uint64_t at = handle.indexes_at;

@@ -393,7 +393,8 @@ size_t spk_read_roots(const spk_unit *unit, uint32_t site, uint64_t *cursor, spk
         }
     }
     spki_map_block block = inline_map_block(layout, site, true);
-    if (SPKI_LIKELY(layout->map_entry_width <= SPKI_LOAD_BITS && block.form != MAP_RUNS &&
+    if (SPKI_FOR_SPEED &&
+        SPKI_LIKELY(layout->map_entry_width <= SPKI_LOAD_BITS && block.form != MAP_RUNS &&
                     block.width <= SPKI_LOAD_BITS && block.width <= capacity && *cursor == 0)) {
         /* The usual map is one word, and all of it fits. */
         uint32_t map = map_number(&block, site);

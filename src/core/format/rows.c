@@ -4,6 +4,7 @@
 
 #include "format/columns.h"
 #include "format/lists.h"
+#include "format/methods.h"
 #include "format/sections.h"
 
 /* ---- Writing ---- */
@@ -34,18 +35,19 @@ void spki_plan_rows(const spki_draft *draft, spki_layout *layout) {
         local_counts |= call->local_count;
         frame_flags |= call->flags;
     }
-    for (size_t i = 0; i < draft->flags.count; i++) {
-        site_flags |= draft->flags.items[i];
+    for (size_t i = 0; i < draft->details.count; i++) {
+        site_flags |= draft->details.items[i].flags;
     }
     layout->frame_groups.count = group_count;
     layout->annexes.count = annex_count;
     layout->call_count = (uint32_t)draft->calls.count;
-    layout->flags_count = (uint32_t)draft->flags.count;
+    layout->flags_count = (uint32_t)draft->details.count;
     layout->position_width = spki_header_width(positions);
     layout->method_width = spki_header_width(methods);
     layout->local_count_width = spki_header_width(local_counts);
     layout->frame_flags_width = spki_header_width(frame_flags);
-    layout->flags_width = spki_header_width(site_flags);
+    /* The header gives no count for flags that have no width. */
+    layout->flags_width = spki_header_width(site_flags | (layout->flags_count != 0));
     layout->has_frameless_site = frameless_count != 0 && layout->call_count != 0;
     layout->map_mode = map_count == layout->site_count ? SPKI_MAPS_ALL
                        : map_count == 0                ? SPKI_MAPS_NONE
@@ -71,21 +73,25 @@ SPKI_INLINE void put_field(row_writer *writer, uint32_t field, unsigned width) {
 
 #define PUT_COLUMN(field, width) put_field(&fields, row.field, layout->width);
 
-void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout) {
+void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout,
+                   const spki_methods_plan *methods) {
     row_writer fields = {writer, 0, 0};
     for (size_t i = 0; i < layout->site_count; i++) {
         const spki_draft_site *site = &draft->sites.items[i];
-        spki_site_row row = {SPKI_MIN(site->call, layout->call_count), site->position, site->flags,
-                             site->has_map & layout->has_map_width};
+        spki_site_row row = {SPKI_MIN(site->call, layout->call_count), site->position,
+                             site->details, site->has_map & layout->has_map_width};
         SPKI_SITE_COLUMNS(PUT_COLUMN)
     }
     for (size_t i = 0; i < layout->call_count; i++) {
         spki_draft_call row = draft->calls.items[i];
         row.caller++; /* which makes SPKI_NO_CALL 0 */
+        if (layout->parts & SPKI_PART_METHODS) {
+            row.method = methods->indexes.items[i];
+        }
         SPKI_CALL_COLUMNS(PUT_COLUMN)
     }
     for (size_t i = 0; i < layout->flags_count; i++) {
-        put_field(&fields, draft->flags.items[i], layout->flags_width);
+        put_field(&fields, draft->details.items[i].flags, layout->flags_width);
     }
     spki_put_wide(writer, fields.word, fields.used);
 }
@@ -136,11 +142,18 @@ SPKI_INLINE spki_call_row call_row(const spki_layout *layout, uint32_t call, row
     return row;
 }
 
+uint32_t spki_flags_index(const spki_layout *layout, uint32_t site) {
+    if (site >= layout->site_count || layout->flags_count == 0) {
+        return 0;
+    }
+    return SPKI_FOR_SPEED && SPKI_LIKELY(layout->has_narrow_rows)
+               ? site_row(layout, site, NARROW_ROWS).flags_index
+               : site_row(layout, site, ANY_ROWS).flags_index;
+}
+
 uint32_t spk_site_flags(const spk_unit *unit, uint32_t site) {
     const spki_layout *layout = spki_layout_of(unit);
-    uint32_t index = site < layout->site_count && layout->flags_count
-                         ? spki_get_site_row(layout, site).flags_index
-                         : 0;
+    uint32_t index = spki_flags_index(layout, site);
     return index
                ? spki_column_field(&layout->span, layout->flags_at, index - 1, layout->flags_width)
                : 0;
@@ -174,7 +187,7 @@ SPKI_INLINE size_t walk_chain(const spki_layout *layout, uint32_t site, spk_call
             return count_frames(layout, next, count);
         }
         spki_call_row call = call_row(layout, next, size);
-        out[count++] = (spk_call){call.method, host_position(position)};
+        out[count++] = (spk_call){spki_method_id(layout, call.method), host_position(position)};
         next = call.caller - 1;
         position = call.caller_position;
     } while (next != SPKI_NO_CALL);
@@ -191,7 +204,7 @@ size_t spk_read_chain(const spk_unit *unit, uint32_t site, spk_call *out, size_t
     if (SPKI_UNLIKELY(site >= layout->site_count)) {
         return 0;
     }
-    return SPKI_LIKELY(layout->has_narrow_rows)
+    return SPKI_FOR_SPEED && SPKI_LIKELY(layout->has_narrow_rows)
                ? walk_chain(layout, site, out, capacity, NARROW_ROWS)
                : walk_wide_chain(layout, site, out, capacity);
 }
@@ -214,7 +227,7 @@ SPKI_INLINE size_t walk_frames(const spki_layout *layout, uint32_t site, spk_fra
         }
         spki_call_row call = call_row(layout, next, size);
         spk_frame *frame = &out[count++];
-        frame->method = call.method;
+        frame->method = spki_method_id(layout, call.method);
         frame->position = host_position(position);
         frame->flags = call.flags;
         frame->local_count = call.local_count;
@@ -239,7 +252,7 @@ size_t spk_read_frames(const spk_unit *unit, uint32_t site, spk_frame *out, size
     if (SPKI_UNLIKELY(site >= layout->site_count)) {
         return 0;
     }
-    return SPKI_LIKELY(layout->has_narrow_rows)
+    return SPKI_FOR_SPEED && SPKI_LIKELY(layout->has_narrow_rows)
                ? walk_frames(layout, site, out, capacity, NARROW_ROWS)
                : walk_wide_frames(layout, site, out, capacity);
 }
@@ -247,6 +260,9 @@ size_t spk_read_frames(const spk_unit *unit, uint32_t site, spk_frame *out, size
 /* ---- Checking ---- */
 
 SPKI_COLD const char *spki_check_rows(const spki_layout *layout, uint16_t *depths) {
+    if (layout->parts & SPKI_PART_METHODS && layout->method_count > layout->call_count) {
+        return "there are more methods than calls";
+    }
     for (uint32_t i = 0; i < layout->call_count; i++) {
         spki_call_row call = spki_get_call_row(layout, i);
         if (call.caller > i) {
@@ -255,6 +271,9 @@ SPKI_COLD const char *spki_check_rows(const spki_layout *layout, uint16_t *depth
         depths[i] = (uint16_t)(call.caller ? depths[call.caller - 1] + 1 : 1);
         if (depths[i] > SPK_MAX_FRAMES) {
             return "a site has too many frames";
+        }
+        if (layout->parts & SPKI_PART_METHODS && call.method >= layout->method_count) {
+            return "a call names a method that does not exist";
         }
         if (call.local_count > SPK_MAX_VALUES) {
             return "a frame has too many locals";

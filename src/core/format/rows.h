@@ -18,6 +18,9 @@ typedef struct spki_call_row {
 spki_site_row spki_get_site_row(const spki_layout *layout, uint32_t site);
 spki_call_row spki_get_call_row(const spki_layout *layout, uint32_t call);
 
+/* 0 also for a site that does not exist. */
+uint32_t spki_flags_index(const spki_layout *layout, uint32_t site);
+
 SPKI_INLINE uint64_t spki_site_row_at(const spki_layout *layout, uint64_t site) {
     return layout->site_rows_at + site * layout->site_row_width;
 }

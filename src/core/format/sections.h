@@ -5,11 +5,11 @@
 #ifndef SPKI_FORMAT_SECTIONS_H
 #define SPKI_FORMAT_SECTIONS_H
 
-#include "format/layout.h"
+#include "format/dictionary.h"
 
 /* ---- header.c ---- */
 
-enum { SPKI_MOST_HEADER_BITS = 576, SPKI_WIDTH_CODE_COUNT = 16 };
+enum { SPKI_WIDTH_CODE_BITS = 4, SPKI_WIDTH_CODE_COUNT = 16, SPKI_VERSION_2_BITS = 8 };
 
 /* The header gives a width in four bits, so few widths above 12 exist. */
 SPKI_INTERNAL const uint8_t spki_coded_widths[SPKI_WIDTH_CODE_COUNT];
@@ -22,8 +22,39 @@ SPKI_INLINE unsigned spki_width_code(unsigned width) {
 unsigned spki_header_width(uint64_t number);
 
 /* Writes the header into an empty stream, and works out the rest of the layout up to `maps_at`.
- * A failure latches in the stream. */
-void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout);
+ * A failure latches in the stream. `parts` holds the bits of the layout's parts, in order. */
+void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout,
+                       const spk_stream *parts);
+
+/* ---- The parts. spki_open_X notes where one lies, and returns where it ends. ---- */
+
+/* methods.c */
+
+typedef struct spki_methods_plan {
+    SPKI_ARRAY(uint32_t) ids;
+    SPKI_ARRAY(uint32_t) indexes; /* by call */
+    SPKI_ARRAY(uint32_t) table;
+    uint64_t bits_saved; /* 0 if the part does not pay */
+} spki_methods_plan;
+
+/* False when out of memory. */
+bool spki_plan_methods(const spk_allocator *allocator, const spki_draft *draft,
+                       const spki_layout *layout, spki_methods_plan *plan);
+void spki_write_methods(spk_stream *parts, const spki_methods_plan *plan, spki_layout *layout);
+
+/* details.c */
+
+/* Which of the two parts the draft needs. */
+uint32_t spki_needed_details(const spki_draft *draft);
+
+void spki_write_site_details(spk_stream *parts, const spki_draft *draft);
+void spki_write_unit_details(spk_stream *parts, const spki_draft *draft);
+
+/* 0 for details that this release does not know. */
+uint64_t spki_open_site_details(spki_layout *layout, uint64_t at);
+uint64_t spki_open_unit_details(spki_layout *layout, uint64_t at);
+uint64_t spki_site_details_bits(const spki_layout *layout);
+const char *spki_check_details(const spki_layout *layout);
 
 /* ---- pcs.c ---- */
 
@@ -36,7 +67,8 @@ const char *spki_check_pcs(const spki_layout *layout);
 
 /* Its one pass over the sites also counts the maps, and the offsets in the sparse columns. */
 void spki_plan_rows(const spki_draft *draft, spki_layout *layout);
-void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout);
+void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout,
+                   const spki_methods_plan *methods);
 
 /* `depths` has room for each call. */
 const char *spki_check_rows(const spki_layout *layout, uint16_t *depths);
@@ -88,13 +120,19 @@ typedef struct spki_code {
 typedef struct spki_dictionary_plan {
     SPKI_ARRAY(spki_code) codes;
     spk_stream wide; /* whole bytes, which end where the pcs begin */
+    uint8_t own_tags[SPKI_TAG_COUNT * SPKI_TAG_SIZE];
+    uint32_t own_tag_count; /* 0 with the standard tags */
+    uint32_t tag_width, payload_width;
+    uint64_t bits;   /* all that it takes of the blob */
+    bool lacks_tags; /* some entry is wide only for want of a tag */
+    bool has_new_kind;
 } spki_dictionary_plan;
 
-/* False when out of memory. */
+/* With the standard tags or the unit's own. False when out of memory. */
 bool spki_plan_dictionary(const spk_allocator *allocator, const spki_draft *draft,
-                          spki_layout *layout, spki_dictionary_plan *plan);
-void spki_put_dictionary(spki_bit_writer *writer, const spki_dictionary_plan *plan,
-                         const spki_layout *layout);
+                          bool with_own_tags, spki_dictionary_plan *plan);
+void spki_use_dictionary(const spki_dictionary_plan *plan, spki_layout *layout);
+void spki_put_dictionary(spki_bit_writer *writer, const spki_dictionary_plan *plan);
 
 /* Fills in `uses` for each entry. The wide entries must take all from `wide_at` to the pcs. */
 const char *spki_check_dictionary(const spki_layout *layout, uint64_t wide_at, uint8_t *uses);

@@ -6,18 +6,29 @@
 
 #include <scopepack/value.h>
 
-/* What is wrong with a node of this op and this many args, or null. */
-const char *spki_check_node(uint32_t op, uint32_t arg_count);
+static inline bool spki_is_object(uint32_t op) {
+    return op == SPK_OP_OBJECT || op == SPK_OP_KEYED_OBJECT;
+}
+
+/* Typed pieces are joined before anything is built, so each must be readable from the frame. */
+static inline bool spki_may_be_typed_piece(spk_value value) {
+    return value.kind <= SPK_CONST;
+}
+
+/* What is wrong with such a node, or null. */
+const char *spki_check_node(uint32_t op, uint32_t tag, uint32_t arg_count);
 
 /* The faults that depend on the site, which spk_verify leaves to whoever follows nodes. Each
  * returns SPK_ERROR_BAD_INPUT. */
 spk_status spki_fail_no_node(uint32_t index, spk_error *error);
 spk_status spki_fail_node_cycle(uint32_t index, spk_error *error);
+spk_status spki_fail_typed_piece(uint32_t index, spk_error *error);
 
 typedef struct spki_graph_node {
     uint32_t next, end; /* in `needed`: the nodes that must exist before this one */
     uint32_t parent;    /* on the search's path */
     uint8_t op, state;
+    bool has_bad_piece;
 } spki_graph_node;
 
 /* The nodes of one site. All zeros is an empty graph. */

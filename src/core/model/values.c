@@ -26,7 +26,7 @@ const char *spki_check_value(spk_value value) {
 }
 
 const char *spki_check_root(uint32_t kind, spk_value place, spk_value other) {
-    if (kind > SPK_ROOT_SAVED) {
+    if (kind > SPK_ROOT_TAGGED) {
         return "a root is of no known kind";
     }
     if (!spki_is_place(place)) {
@@ -35,9 +35,20 @@ const char *spki_check_root(uint32_t kind, spk_value place, spk_value other) {
     if (kind == SPK_ROOT_DERIVED && !spki_is_place(other)) {
         return "a derived root's base must be a place: reg, stack or mem";
     }
+    if (kind == SPK_ROOT_TAGGED && !spki_is_place(other)) {
+        return "a root's tag must be a place: reg, stack or mem";
+    }
     if (kind == SPK_ROOT_SAVED && other.kind != SPK_REG) {
         return "a saved register must be a reg value";
     }
     const char *fault = spki_check_value(place);
     return fault || kind == SPK_ROOT_PLAIN ? fault : spki_check_value(other);
+}
+
+const char *spki_check_step(spk_step step) {
+    if (step.kind > SPK_STEP_UNKNOWN) {
+        return "a step is of no known kind";
+    }
+    bool sets_unused = step.reserved || (step.reg && step.kind != SPK_STEP_FROM_REGISTER);
+    return sets_unused ? "a step sets a field that its kind does not use" : NULL;
 }

@@ -1,4 +1,5 @@
-/* What a value and a root may be. The recorder, the verifier and deoptimization all ask here. */
+/* What a value, a root and a step may be. The recorder, the verifier and deoptimization all ask
+ * here. */
 #ifndef SPKI_MODEL_VALUES_H
 #define SPKI_MODEL_VALUES_H
 
@@ -24,6 +25,7 @@ SPKI_INLINE bool spki_is_place(spk_value value) {
 /* Like every spki_check_ function, these return what is wrong, or null. The value is a live one. */
 const char *spki_check_value(spk_value value);
 const char *spki_check_root(uint32_t kind, spk_value place, spk_value other);
+const char *spki_check_step(spk_step step);
 
 /* ---- Values as words ---- */
 

@@ -67,6 +67,10 @@ void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value bas
     add_any_root(recorder, &(spk_root){place, base, SPK_ROOT_DERIVED, 0}, __func__);
 }
 
+void spk_add_tagged_root(spk_recorder *recorder, spk_value place, spk_value tag) {
+    add_any_root(recorder, &(spk_root){place, tag, SPK_ROOT_TAGGED, 0}, __func__);
+}
+
 void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg) {
     add_any_root(recorder, &(spk_root){place, reg, SPK_ROOT_SAVED, 0}, __func__);
 }

@@ -183,13 +183,14 @@ static SPKI_NOINLINE uint32_t share_plain_list(spk_recorder *recorder, uint32_t 
 
 static SPKI_NOINLINE void close_args(spk_recorder *recorder) {
     spki_draft_node *node = &recorder->nodes.items[recorder->nodes.count - 1];
-    const char *fault = spki_check_node(node->op, recorder->list_count);
+    const char *fault = spki_check_node(node->op, node->tag, recorder->list_count);
     if (fault) {
         spki_latch(recorder, SPK_ERROR_MISUSE, "node %lu: %s",
                    (unsigned long)recorder->nodes.count - 1, fault);
         return;
     }
     node->args = share_plain_list(recorder, node->tag);
+    recorder->draft.has_new_op |= spki_is_new_op(node->op);
     spki_note_needs(recorder);
 }
 

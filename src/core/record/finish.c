@@ -86,35 +86,10 @@ static bool sort_sites(spk_recorder *recorder) {
     return true;
 }
 
-/* ---- Flags ---- */
-
-/* Replaces each site's flags by their index. False when out of memory. */
-static bool list_flags(spk_recorder *recorder) {
-    spki_draft *draft = &recorder->draft;
-    spki_index *index = &recorder->flags_index;
-    for (size_t i = 0; i < draft->sites.count; i++) {
-        uint32_t flags = draft->sites.items[i].flags;
-        if (flags == 0) {
-            continue;
-        }
-        uint32_t hash = spki_hash_end(spki_hash_word(recorder->seed, flags), 0);
-        uint32_t found = spki_first_candidate(index, hash);
-        while (found && draft->flags.items[found - 1] != flags) {
-            found = spki_next_candidate(index, found);
-        }
-        if (!found && !(SPKI_PUSH(&recorder->allocator, draft->flags, flags) &&
-                        spki_index_add(index, &recorder->allocator, hash))) {
-            return false;
-        }
-        draft->sites.items[i].flags = found ? found : (uint32_t)draft->flags.count;
-    }
-    return true;
-}
-
 /* ---- The blob ---- */
 
 static void pack_unit(spk_recorder *recorder) {
-    if (!sort_sites(recorder) || !list_flags(recorder)) {
+    if (!sort_sites(recorder) || !spki_list_details(recorder)) {
         spki_latch_memory(recorder);
         return;
     }

@@ -40,9 +40,9 @@ const spk_error *spk_recorder_error(const spk_recorder *recorder) {
 
 static spki_extent current_extent(const spk_recorder *recorder) {
     const spki_draft *draft = &recorder->draft;
-    return (spki_extent){(uint32_t)draft->sites.count, (uint32_t)draft->calls.count,
-                         (uint32_t)draft->dictionary.count, (uint32_t)draft->roots.count,
-                         (uint32_t)recorder->groups.known.count};
+    return (spki_extent){(uint32_t)draft->sites.count,           (uint32_t)draft->calls.count,
+                         (uint32_t)draft->dictionary.count,      (uint32_t)draft->roots.count,
+                         (uint32_t)recorder->groups.known.count, draft->has_new_op};
 }
 
 static void cut_back(spk_recorder *recorder, spki_extent extent) {
@@ -50,6 +50,7 @@ static void cut_back(spk_recorder *recorder, spki_extent extent) {
     draft->sites.count = extent.sites;
     draft->calls.count = extent.calls;
     draft->roots.count = extent.roots;
+    draft->has_new_op = extent.has_new_op;
     spki_index_cut(&recorder->call_index, extent.calls);
     spki_cut_dictionary(recorder, extent.dictionary);
     spki_cut_groups(&recorder->groups, extent.groups);
@@ -105,7 +106,7 @@ spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
     if (!recorder->packer ||
         !spki_index_init(&recorder->dictionary_index, &chosen, SPKI_NO_WINDOW) ||
         !spki_index_init(&recorder->call_index, &chosen, SPKI_SHARING_WINDOW) ||
-        !spki_index_init(&recorder->flags_index, &chosen, SPKI_NO_WINDOW) ||
+        !spki_index_init(&recorder->details_index, &chosen, SPKI_NO_WINDOW) ||
         !spki_index_init(&recorder->groups.index, &chosen, SPKI_SHARING_WINDOW)) {
         spk_recorder_destroy(recorder);
         return NULL;
@@ -126,7 +127,9 @@ void spk_recorder_destroy(spk_recorder *recorder) {
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.calls);
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.dictionary);
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.roots);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.flags);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.details);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.saves);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->settings);
     SPKI_RELEASE_ARRAY(&allocator, recorder->groups.known);
     SPKI_RELEASE_ARRAY(&allocator, recorder->groups.patch);
     SPKI_RELEASE_ARRAY(&allocator, recorder->marks);
@@ -134,7 +137,7 @@ void spk_recorder_destroy(spk_recorder *recorder) {
     SPKI_RELEASE_ARRAY(&allocator, recorder->numbers);
     spki_index_release(&recorder->dictionary_index, &allocator);
     spki_index_release(&recorder->call_index, &allocator);
-    spki_index_release(&recorder->flags_index, &allocator);
+    spki_index_release(&recorder->details_index, &allocator);
     spki_index_release(&recorder->groups.index, &allocator);
     spki_stream_release(&recorder->draft.groups);
     spki_packer_destroy(recorder->packer);
@@ -147,44 +150,17 @@ void spk_recorder_reset(spk_recorder *recorder) {
     }
     cut_back(recorder, (spki_extent){0});
     spk_stream_reset(&recorder->draft.groups);
-    spki_index_cut(&recorder->flags_index, 0);
-    recorder->draft.flags.count = recorder->marks.count = 0;
-    recorder->draft.code_size = recorder->draft.frame_size = 0;
+    spki_index_cut(&recorder->details_index, 0);
+    recorder->draft.details.count = recorder->draft.saves.count = 0;
+    recorder->marks.count = recorder->settings.count = 0;
+    recorder->draft.code_size = recorder->draft.describes = 0;
+    recorder->draft.step = (spk_step){0};
     recorder->error.status = SPK_OK;
     recorder->error.message[0] = 0;
     recorder->error.reserved = 0;
 }
 
-void spk_set_code_size(spk_recorder *recorder, uint32_t bytes) {
-    if (spki_expect_unfinished(recorder, __func__)) {
-        recorder->draft.code_size = bytes;
-    }
-}
-
-void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes) {
-    if (spki_expect_unfinished(recorder, __func__)) {
-        recorder->draft.frame_size = bytes;
-    }
-}
-
 /* ---- Sites ---- */
-
-static bool is_pc(int64_t pc) {
-    return pc >= SPK_NO_PC && pc <= UINT32_MAX;
-}
-
-static void place_site(spki_draft_site *site, int64_t pc) {
-    site->has_pc = pc != SPK_NO_PC;
-    site->pc = (uint32_t)pc;
-}
-
-static bool expect_pc(spk_recorder *recorder, int64_t pc) {
-    if (!is_pc(pc)) {
-        spki_latch(recorder, SPK_ERROR_MISUSE, "the pc %lld is outside 0 to 4294967295",
-                   (long long)pc);
-    }
-    return is_pc(pc);
-}
 
 static SPKI_NOINLINE bool grow_sites(spk_recorder *recorder) {
     size_t count = recorder->draft.sites.count;
@@ -198,7 +174,8 @@ static SPKI_NOINLINE bool grow_sites(spk_recorder *recorder) {
 }
 
 spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags) {
-    if (!spki_expect(recorder, SPKI_BETWEEN_SITES, __func__) || !expect_pc(recorder, pc)) {
+    if (!spki_expect(recorder, SPKI_BETWEEN_SITES, __func__) ||
+        (SPKI_UNLIKELY(pc < 0 || pc > UINT32_MAX) && !spki_expect_pc(recorder, pc))) {
         return 0;
     }
     size_t count = recorder->draft.sites.count;
@@ -214,8 +191,8 @@ spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flag
     recorder->has_extra = false;
     recorder->nodes.count = 0;
     spki_draft_site *site = &recorder->draft.sites.items[recorder->draft.sites.count++];
-    *site = (spki_draft_site){.flags = flags, .call = SPKI_NO_CALL, .first_root = before.roots};
-    place_site(site, pc);
+    *site = (spki_draft_site){.details = flags, .call = SPKI_NO_CALL, .first_root = before.roots};
+    spki_place_site(site, pc);
     recorder->site = site;
     site->serial = ++recorder->serial;
     return spki_ticket(before.sites, site->serial);
@@ -233,19 +210,5 @@ void spk_end_site(spk_recorder *recorder) {
     }
     if (recorder->phase == SPKI_IN_SITE) {
         recorder->phase = SPKI_BETWEEN_SITES;
-    }
-}
-
-void spk_set_pc(spk_recorder *recorder, spk_site_handle site, int64_t pc) {
-    if (!spki_expect_unfinished(recorder, __func__) || !expect_pc(recorder, pc)) {
-        return;
-    }
-    uint32_t place = spki_ticket_place(site);
-    spki_draft_site *sites = recorder->draft.sites.items;
-    if (place < recorder->draft.sites.count && sites[place].serial == spki_ticket_serial(site)) {
-        place_site(&sites[place], pc);
-    } else {
-        spki_latch(recorder, SPK_ERROR_MISUSE,
-                   "the handle's site was abandoned, or is not of this unit");
     }
 }

@@ -21,7 +21,7 @@ typedef enum spki_open_list_kind {
 } spki_open_list_kind;
 
 typedef struct spki_extent {
-    uint32_t sites, calls, dictionary, roots, groups;
+    uint32_t sites, calls, dictionary, roots, groups, has_new_op;
 } spki_extent;
 
 typedef struct spki_saved_mark {
@@ -39,6 +39,15 @@ typedef struct spki_recent_value {
     uint32_t index;
     bool is_live, is_place;
 } spki_recent_value;
+
+/* Until spk_finish, a draft site's `details` holds its flags; or, if it `has_settings`, the index
+ * of these. Few sites have any, and they may be set late. */
+typedef struct spki_site_settings {
+    uint32_t flags;
+    bool has_step;
+    spk_step step;
+    int64_t handler;
+} spki_site_settings;
 
 struct spk_recorder {
     spki_phase phase;
@@ -69,7 +78,8 @@ struct spk_recorder {
     /* The unit. */
     spki_draft draft;
     spki_groups groups;
-    spki_index dictionary_index, call_index, flags_index;
+    spki_index dictionary_index, call_index, details_index;
+    SPKI_ARRAY(spki_site_settings) settings;
     SPKI_ARRAY(spki_saved_mark) marks;
     uint32_t serial; /* of the last mark or site, in any unit */
 
@@ -137,6 +147,18 @@ void spki_note_needs(spk_recorder *recorder);
 
 /* Checks the site's nodes, and returns the offset of its annex, or 0. */
 uint32_t spki_close_annex(spk_recorder *recorder);
+
+/* ---- settings.c ---- */
+
+bool spki_expect_pc(spk_recorder *recorder, int64_t pc);
+
+SPKI_INLINE void spki_place_site(spki_draft_site *site, int64_t pc) {
+    site->has_pc = pc != SPK_NO_PC;
+    site->pc = (uint32_t)pc;
+}
+
+/* Lists the sites' distinct details, and gives each site its index. False when out of memory. */
+bool spki_list_details(spk_recorder *recorder);
 
 /* ---- The dictionary ---- */
 

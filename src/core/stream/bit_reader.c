@@ -32,19 +32,10 @@ static SPKI_COLD SPKI_NOINLINE uint32_t get_any_scaled(spki_bit_reader *reader, 
     return high << order | spki_get(reader, order);
 }
 
-/* The count of ones that begin a code, up to 32. */
-SPKI_INLINE unsigned code_length(uint64_t word) {
-    return spki_lowest_bit(~word | (uint64_t)1 << 32);
-}
-
-SPKI_INLINE uint64_t coded_number(uint64_t word, unsigned length) {
-    return spki_mask(length) + (word >> (length + 1) & spki_mask(length));
-}
-
 uint64_t spki_get_number64(spki_bit_reader *reader, uint64_t most) {
     uint64_t word = spki_load(reader->span, reader->at);
-    unsigned length = code_length(word);
-    uint64_t number = coded_number(word, length);
+    unsigned length = spki_code_length(word);
+    uint64_t number = spki_coded_number(word, length);
     if (SPKI_UNLIKELY(2 * length >= SPKI_LOAD_BITS || number > most)) {
         return get_any_number(reader, most);
     }
@@ -54,11 +45,11 @@ uint64_t spki_get_number64(spki_bit_reader *reader, uint64_t most) {
 
 uint32_t spki_get_scaled(spki_bit_reader *reader, unsigned order) {
     uint64_t word = spki_load(reader->span, reader->at);
-    unsigned length = code_length(word);
+    unsigned length = spki_code_length(word);
     unsigned bits = 2 * length + 1;
     if (SPKI_UNLIKELY(bits + order > 32)) {
         return get_any_scaled(reader, order);
     }
     reader->at += bits + order;
-    return (uint32_t)(coded_number(word, length) << order | (word >> bits & spki_mask(order)));
+    return (uint32_t)(spki_coded_number(word, length) << order | (word >> bits & spki_mask(order)));
 }

@@ -80,6 +80,15 @@ SPKI_INLINE spki_bit_reader spki_reader_at(const spki_span *span, uint64_t at) {
 uint32_t spki_get(spki_bit_reader *reader, unsigned width);
 uint64_t spki_get_wide(spki_bit_reader *reader, unsigned width);
 
+/* The count of ones that begin a code, up to 32. */
+SPKI_INLINE unsigned spki_code_length(uint64_t word) {
+    return spki_lowest_bit(~word | (uint64_t)1 << 32);
+}
+
+SPKI_INLINE uint64_t spki_coded_number(uint64_t word, unsigned length) {
+    return spki_mask(length) + (word >> (length + 1) & spki_mask(length));
+}
+
 /* The codes of bit_writer.h. A number above `most`, or above 32 bits, overflows. */
 uint64_t spki_get_number64(spki_bit_reader *reader, uint64_t most);
 uint32_t spki_get_scaled(spki_bit_reader *reader, unsigned order);

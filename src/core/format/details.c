@@ -1,0 +1,238 @@
+/* The two parts that tell a stack walk how to step a frame, and where its handler is.
+ *
+ * Site details are more columns for the list of flags, so a site names them with the index that it
+ * has anyway, and sites that are alike share a row. Unit details hold for every site. */
+#include "format/rows.h"
+#include "format/sections.h"
+
+enum { DESCRIBES_BITS = 2, STEP_KIND_BITS = 2, SAVE_COUNT_BITS = 7 };
+
+_Static_assert(SPKI_DETAIL_COUNT <= 32 / SPKI_WIDTH_CODE_BITS, "the layout keeps their widths");
+
+static uint32_t stored_offset(int32_t offset) {
+    return (uint32_t)spki_zigzag((uint64_t)offset);
+}
+
+static int32_t host_offset(uint32_t stored) {
+    return (int32_t)spki_unzigzag(stored);
+}
+
+/* Writes the code of the narrowest width that holds `bits`, and returns that width. */
+static unsigned write_width_for(spk_stream *parts, uint32_t bits) {
+    spk_stream_write_bits(parts, spki_width_code(spki_width(bits)), SPKI_WIDTH_CODE_BITS);
+    return spki_header_width(bits);
+}
+
+/* ---- Site details ---- */
+
+void spki_set_step_details(spki_site_details *details, spk_step step) {
+    details->columns[SPKI_DETAIL_STEP] = step.kind + 1U;
+    details->columns[SPKI_DETAIL_FRAME_SIZE] = step.frame_size;
+    details->columns[SPKI_DETAIL_STEP_REGISTER] = step.reg;
+    details->columns[SPKI_DETAIL_RETURN_OFFSET] = stored_offset(step.return_offset);
+}
+
+static spk_step step_of_details(const uint32_t *columns) {
+    return (spk_step){.kind = (uint8_t)(columns[SPKI_DETAIL_STEP] - 1),
+                      .reg = (uint16_t)columns[SPKI_DETAIL_STEP_REGISTER],
+                      .frame_size = columns[SPKI_DETAIL_FRAME_SIZE],
+                      .return_offset = host_offset(columns[SPKI_DETAIL_RETURN_OFFSET])};
+}
+
+void spki_set_handler_details(spki_site_details *details, int64_t pc) {
+    details->columns[SPKI_DETAIL_HAS_HANDLER] = pc != SPK_NO_PC;
+    details->columns[SPKI_DETAIL_HANDLER] = pc != SPK_NO_PC ? (uint32_t)pc : 0;
+}
+
+/* ORs each column into `all`. Returns how many there are, up to the last that is used. */
+static size_t measure_columns(const spki_draft *draft, uint32_t *all) {
+    size_t count = 0;
+    for (size_t column = 0; column < SPKI_DETAIL_COUNT; column++) {
+        all[column] = 0;
+        for (size_t i = 0; i < draft->details.count; i++) {
+            all[column] |= draft->details.items[i].columns[column];
+        }
+        count = all[column] ? column + 1 : count;
+    }
+    return count;
+}
+
+uint32_t spki_needed_details(const spki_draft *draft) {
+    uint32_t all[SPKI_DETAIL_COUNT];
+    bool has_unit_details = draft->step.kind != SPK_STEP_USUAL || draft->step.return_offset ||
+                            draft->saves.count || draft->describes;
+    return (draft->details.count && measure_columns(draft, all) ? SPKI_PART_SITE_DETAILS : 0U) |
+           (has_unit_details ? SPKI_PART_UNIT_DETAILS : 0U);
+}
+
+SPKI_COLD void spki_write_site_details(spk_stream *parts, const spki_draft *draft) {
+    uint32_t widths[SPKI_DETAIL_COUNT];
+    size_t count = measure_columns(draft, widths);
+    spk_stream_write_u64(parts, count);
+    for (size_t column = 0; column < count; column++) {
+        widths[column] = write_width_for(parts, widths[column]);
+    }
+    for (size_t i = 0; i < draft->details.count; i++) {
+        for (size_t column = 0; column < count; column++) {
+            spk_stream_write_bits(parts, draft->details.items[i].columns[column], widths[column]);
+        }
+    }
+}
+
+uint64_t spki_site_details_bits(const spki_layout *layout) {
+    return layout->parts & SPKI_PART_SITE_DETAILS
+               ? (uint64_t)layout->flags_count * layout->detail_row_width
+               : 0;
+}
+
+uint64_t spki_open_site_details(spki_layout *layout, uint64_t at) {
+    spki_bit_reader reader = spki_reader_at(&layout->span, at);
+    uint32_t count = spki_get_number(&reader, SPKI_DETAIL_COUNT);
+    layout->detail_width_codes = spki_get(&reader, count * SPKI_WIDTH_CODE_BITS);
+    layout->detail_row_width = 0;
+    for (uint32_t codes = layout->detail_width_codes; codes; codes >>= SPKI_WIDTH_CODE_BITS) {
+        layout->detail_row_width += spki_coded_widths[codes % SPKI_WIDTH_CODE_COUNT];
+    }
+    layout->details_at = reader.at;
+    return reader.overflowed ? 0 : reader.at + spki_site_details_bits(layout);
+}
+
+/* `index` counts from 1. The columns that it does not set are left as they are. */
+static void get_details(const spki_layout *layout, uint32_t index, uint32_t *columns) {
+    spki_bit_reader row = spki_reader_at(
+        &layout->span, layout->details_at + (uint64_t)(index - 1) * layout->detail_row_width);
+    for (uint32_t codes = layout->detail_width_codes; codes; codes >>= SPKI_WIDTH_CODE_BITS) {
+        *columns++ = spki_get(&row, spki_coded_widths[codes % SPKI_WIDTH_CODE_COUNT]);
+    }
+}
+
+SPKI_INLINE void get_site_details(const spki_layout *layout, uint32_t site, uint32_t *columns) {
+    uint32_t index = layout->parts & SPKI_PART_SITE_DETAILS ? spki_flags_index(layout, site) : 0;
+    if (index) {
+        get_details(layout, index, columns);
+    }
+}
+
+int64_t spk_site_handler(const spk_unit *unit, uint32_t site) {
+    uint32_t columns[SPKI_DETAIL_COUNT] = {0};
+    get_site_details(spki_layout_of(unit), site, columns);
+    return columns[SPKI_DETAIL_HAS_HANDLER] ? columns[SPKI_DETAIL_HANDLER] : SPK_NO_PC;
+}
+
+/* ---- Unit details: a head, then rows of a register and an offset. The first row is the step's,
+ * and the others are the saved registers. ---- */
+
+SPKI_COLD void spki_write_unit_details(spk_stream *parts, const spki_draft *draft) {
+    spk_saved_register first = {draft->step.return_offset, draft->step.reg, 0};
+    uint32_t registers = first.reg;
+    uint32_t offsets = stored_offset(first.offset);
+    for (size_t i = 0; i < draft->saves.count; i++) {
+        registers |= draft->saves.items[i].reg;
+        offsets |= stored_offset(draft->saves.items[i].offset);
+    }
+    spk_stream_write_bits(parts, draft->describes, DESCRIBES_BITS);
+    spk_stream_write_bits(parts, draft->step.kind, STEP_KIND_BITS);
+    spk_stream_write_bits(parts, draft->saves.count, SAVE_COUNT_BITS);
+    unsigned register_width = write_width_for(parts, registers);
+    unsigned offset_width = write_width_for(parts, offsets);
+    for (size_t i = 0; i <= draft->saves.count; i++) {
+        spk_saved_register row = i ? draft->saves.items[i - 1] : first;
+        spk_stream_write_bits(parts, row.reg, register_width);
+        spk_stream_write_bits(parts, stored_offset(row.offset), offset_width);
+    }
+}
+
+typedef struct unit_details {
+    uint32_t describes, step_kind, save_count;
+    unsigned register_width, offset_width;
+    uint64_t rows_at;
+} unit_details;
+
+/* All zeros without the part. */
+static unit_details get_unit_details(const spki_layout *layout) {
+    unit_details details = {0};
+    if (layout->parts & SPKI_PART_UNIT_DETAILS) {
+        uint64_t word = spki_load(&layout->span, layout->unit_details_at);
+        details.describes = spki_shift_out(&word, DESCRIBES_BITS);
+        details.step_kind = spki_shift_out(&word, STEP_KIND_BITS);
+        details.save_count = spki_shift_out(&word, SAVE_COUNT_BITS);
+        details.register_width = spki_coded_widths[spki_shift_out(&word, SPKI_WIDTH_CODE_BITS)];
+        details.offset_width = spki_coded_widths[spki_shift_out(&word, SPKI_WIDTH_CODE_BITS)];
+        details.rows_at = layout->unit_details_at + DESCRIBES_BITS + STEP_KIND_BITS +
+                          SAVE_COUNT_BITS + (uint64_t)2 * SPKI_WIDTH_CODE_BITS;
+    }
+    return details;
+}
+
+static uint64_t unit_row_at(const unit_details *details, size_t row) {
+    return details->rows_at + row * (details->register_width + details->offset_width);
+}
+
+/* A verified row has at most 48 bits. */
+static spk_saved_register get_unit_row(const spki_layout *layout, const unit_details *details,
+                                       size_t row) {
+    uint64_t word = spki_load(&layout->span, unit_row_at(details, row));
+    uint16_t reg = (uint16_t)spki_shift_out(&word, details->register_width);
+    return (spk_saved_register){host_offset(spki_shift_out(&word, details->offset_width)), reg, 0};
+}
+
+uint64_t spki_open_unit_details(spki_layout *layout, uint64_t at) {
+    layout->unit_details_at = at;
+    unit_details details = get_unit_details(layout);
+    return unit_row_at(&details, details.save_count + 1);
+}
+
+spk_describes spk_unit_describes(const spk_unit *unit) {
+    return (spk_describes)get_unit_details(spki_layout_of(unit)).describes;
+}
+
+size_t spk_read_unit_saved_registers(const spk_unit *unit, spk_saved_register *out,
+                                     size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    unit_details details = get_unit_details(layout);
+    size_t count = SPKI_MIN(details.save_count, SPK_MAX_UNIT_SAVES);
+    for (size_t i = 0; i < SPKI_MIN(count, capacity); i++) {
+        out[i] = get_unit_row(layout, &details, i + 1);
+    }
+    return count;
+}
+
+spk_step spk_site_step(const spk_unit *unit, uint32_t site) {
+    const spki_layout *layout = spki_layout_of(unit);
+    uint32_t columns[SPKI_DETAIL_COUNT] = {0};
+    get_site_details(layout, site, columns);
+    if (columns[SPKI_DETAIL_STEP]) {
+        return step_of_details(columns);
+    }
+    spk_step step = {.frame_size = spk_frame_size(unit)};
+    if (layout->parts & SPKI_PART_UNIT_DETAILS) {
+        unit_details details = get_unit_details(layout);
+        spk_saved_register row = get_unit_row(layout, &details, 0);
+        step.kind = (uint8_t)details.step_kind;
+        step.reg = row.reg;
+        step.return_offset = row.offset;
+    }
+    return step;
+}
+
+/* ---- Checking ---- */
+
+SPKI_COLD const char *spki_check_details(const spki_layout *layout) {
+    unit_details unit = get_unit_details(layout);
+    if (unit.describes > SPK_DESCRIBES_ALL_CODE || unit.save_count > SPK_MAX_UNIT_SAVES ||
+        unit.register_width > 16) {
+        return "the unit's details are out of range";
+    }
+    const char *fault = spki_check_step(spk_site_step((const spk_unit *)layout, SPK_NO_SITE));
+    uint32_t count = layout->parts & SPKI_PART_SITE_DETAILS ? layout->flags_count : 0;
+    for (uint32_t i = 0; i < count && !fault; i++) {
+        uint32_t columns[SPKI_DETAIL_COUNT] = {0};
+        get_details(layout, i + 1, columns);
+        if (columns[SPKI_DETAIL_STEP] > UINT8_MAX || columns[SPKI_DETAIL_HAS_HANDLER] > 1 ||
+            columns[SPKI_DETAIL_STEP_REGISTER] > UINT16_MAX) {
+            return "a site's details are out of range";
+        }
+        fault = columns[SPKI_DETAIL_STEP] ? spki_check_step(step_of_details(columns)) : NULL;
+    }
+    return fault;
+}

@@ -1,0 +1,32 @@
+/* Reading the table of methods. */
+#ifndef SPKI_FORMAT_METHODS_H
+#define SPKI_FORMAT_METHODS_H
+
+#include "format/layout.h"
+
+/* Notes where the part lies, and returns where it ends. The header's method width is that of the
+ * ids, and becomes that of the indexes. No blob has room for a count that takes a second load. */
+SPKI_INLINE uint64_t spki_open_methods(spki_layout *layout, uint64_t at) {
+    uint64_t word = spki_load(&layout->span, at);
+    unsigned length = spki_code_length(word);
+    uint64_t last = spki_coded_number(word, length);
+    layout->method_id_width = layout->method_width;
+    layout->method_width = spki_width((uint32_t)last);
+    layout->method_count = last + 1;
+    layout->methods_at = at + 2 * (uint64_t)length + 1;
+    return layout->methods_at + layout->method_count * layout->method_id_width;
+}
+
+static inline uint64_t spki_methods_bits(const spki_layout *layout) {
+    return layout->parts & SPKI_PART_METHODS ? layout->method_count * layout->method_id_width : 0;
+}
+
+/* From what a call's row holds. */
+SPKI_INLINE uint32_t spki_method_id(const spki_layout *layout, uint32_t method) {
+    return SPKI_UNLIKELY(layout->parts & SPKI_PART_METHODS)
+               ? spki_column_field(&layout->span, layout->methods_at, method,
+                                   (size_t)layout->method_id_width)
+               : method;
+}
+
+#endif
