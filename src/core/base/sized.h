@@ -35,8 +35,8 @@ static inline spk_status spki_take_sized(void *ours, size_t our_size, const void
     if (!theirs) {
         return SPK_OK;
     }
-    spki_fail(error, SPK_ERROR_MISUSE, "`struct_size` is %zu: set it to sizeof(%s)", their_size,
-              type);
+    spki_fail(error, SPK_ERROR_MISUSE, "`struct_size` is %lu: set it to sizeof(%s)",
+              (unsigned long)their_size, type);
     return SPK_ERROR_MISUSE;
 }
 

@@ -42,19 +42,24 @@ enum {
     FIRST_ADDRESS_FORM = FORM_BASES * (FORM_BELOW_4 + 1)
 };
 
-const spki_form spki_quick_forms[SPKI_QUICK_FORM_COUNT] = {
-    [FORM_REG] = {{.kind = SPK_REG}, {.reg = 1}},
-    [FORM_ABOVE_8] = {{.kind = SPK_STACK}, {.offset = 8}},
-    [FORM_ABOVE_4] = {{.kind = SPK_STACK}, {.offset = 4}},
-    [FORM_BELOW_8] = {{.kind = SPK_STACK, .offset = -8}, {.offset = 8}},
-    [FORM_BELOW_4] = {{.kind = SPK_STACK, .offset = -4}, {.offset = 4}},
-    [FORM_ABOVE_1] = {{.kind = SPK_STACK}, {.offset = 1}},
-    [FORM_BELOW_1] = {{.kind = SPK_STACK, .offset = -1}, {.offset = 1}},
-    [FORM_CONST] = {{.kind = SPK_CONST}, {.bits = 1}},
-    [FORM_NEGATIVE] = {{.kind = SPK_CONST, .bits = UINT64_MAX}, {.bits = 1}},
-    [FORM_LITERAL] = {{.kind = SPK_LITERAL}, {.index = 1}},
-    [FORM_NODE] = {{.kind = SPK_NODE}, {.index = 1}},
-    [FORM_MARKER] = {{.kind = SPK_MARKER}, {.index = 1}},
+#define FORM_HEAD(form, kind, first, reg_step, step)                                               \
+    .head_base[form] = {{kind, 0, 0, first}}, .head_step[form] = {{0, 0, reg_step, step}}
+
+const spki_forms spki_quick_forms = {
+    FORM_HEAD(FORM_REG, SPK_REG, 0, 1, 0),
+    FORM_HEAD(FORM_ABOVE_8, SPK_STACK, 0, 0, 8),
+    FORM_HEAD(FORM_BELOW_8, SPK_STACK, -8, 0, 8),
+    FORM_HEAD(FORM_ABOVE_4, SPK_STACK, 0, 0, 4),
+    FORM_HEAD(FORM_BELOW_4, SPK_STACK, -4, 0, 4),
+    FORM_HEAD(FORM_ABOVE_1, SPK_STACK, 0, 0, 1),
+    FORM_HEAD(FORM_BELOW_1, SPK_STACK, -1, 0, 1),
+    FORM_HEAD(FORM_CONST, SPK_CONST, 0, 0, 0),
+    FORM_HEAD(FORM_NEGATIVE, SPK_CONST, 0, 0, 0),
+    FORM_HEAD(FORM_LITERAL, SPK_LITERAL, 0, 0, 1),
+    FORM_HEAD(FORM_NODE, SPK_NODE, 0, 0, 1),
+    FORM_HEAD(FORM_MARKER, SPK_MARKER, 0, 0, 1),
+    .bits_base = {[FORM_NEGATIVE] = UINT64_MAX},
+    .bits_step = {[FORM_CONST] = 1, [FORM_NEGATIVE] = 1},
 };
 
 /* The commonest first, because a unit's tags are only as wide as its last one needs. */

@@ -7,13 +7,24 @@
 /* A tag is two bytes: its form, then its type. The first forms are the quick ones. */
 enum { SPKI_TAG_COUNT = 32, SPKI_TAG_SIZE = 2, SPKI_QUICK_FORM_COUNT = 12 };
 
-/* A quick form's value is `base` XOR `step` times the payload, word by word. A payload has at most
- * 16 bits, so it never leaves the field that `step` sets, in either byte order. */
-typedef struct spki_form {
-    spk_value base, step;
-} spki_form;
+/* The first half of an spk_value. */
+typedef union spki_head {
+    struct {
+        uint8_t kind, type;
+        uint16_t reg;
+        int32_t offset;
+    } fields;
+    uint64_t word;
+} spki_head;
 
-SPKI_INTERNAL const spki_form spki_quick_forms[SPKI_QUICK_FORM_COUNT];
+/* Each word of a quick form's value is its base XOR its step times the payload. A payload has at
+ * most 16 bits, so it never leaves the field that the step sets, in either byte order. */
+typedef struct spki_forms {
+    spki_head head_base[SPKI_QUICK_FORM_COUNT], head_step[SPKI_QUICK_FORM_COUNT];
+    uint64_t bits_base[SPKI_QUICK_FORM_COUNT], bits_step[SPKI_QUICK_FORM_COUNT];
+} spki_forms;
+
+SPKI_INTERNAL const spki_forms spki_quick_forms;
 SPKI_INTERNAL const uint8_t spki_standard_tags[SPKI_TAG_COUNT * SPKI_TAG_SIZE];
 
 /* Any entry. */
@@ -24,7 +35,9 @@ SPKI_INLINE uint64_t spki_code_at(const spki_layout *layout, uint64_t index) {
 }
 
 SPKI_INLINE uint32_t spki_get_tag(const uint8_t *tags, uint64_t number) {
-    return tags[number * SPKI_TAG_SIZE] | (uint32_t)tags[number * SPKI_TAG_SIZE + 1] << 8;
+    uint16_t tag;
+    memcpy(&tag, tags + number * SPKI_TAG_SIZE, sizeof tag);
+    return spki_native_is_big_endian() ? (uint16_t)(tag << 8 | tag >> 8) : tag;
 }
 
 SPKI_INLINE uint8_t spki_form_of(uint32_t tag) {
@@ -37,11 +50,11 @@ SPKI_INLINE uint64_t spki_payload_of(const spki_layout *layout, uint64_t code) {
 
 /* `tag` is of a quick form. */
 SPKI_INLINE spk_value spki_quick_value(uint32_t tag, uint64_t payload) {
-    const spki_form *form = &spki_quick_forms[spki_form_of(tag)];
-    uint64_t type_in_head = (uint64_t)(tag & 0xff00) << (spki_native_is_big_endian() ? 40 : 0);
-    return spki_value_of(spki_head_of(form->base) ^ spki_head_of(form->step) * payload ^
-                             type_in_head,
-                         form->base.bits ^ form->step.bits * payload);
+    const spki_forms *forms = &spki_quick_forms;
+    size_t form = spki_form_of(tag);
+    uint64_t type = (uint64_t)(tag & 0xff00) << (spki_native_is_big_endian() ? 40 : 0);
+    return spki_value_of(forms->head_base[form].word ^ forms->head_step[form].word * payload ^ type,
+                         forms->bits_base[form] ^ forms->bits_step[form] * payload);
 }
 
 /* For a hot loop, which leaves the rest to spki_get_entry when this is false. */

@@ -21,12 +21,10 @@ static inline uint64_t spki_methods_bits(const spki_layout *layout) {
     return layout->parts & SPKI_PART_METHODS ? layout->method_count * layout->method_id_width : 0;
 }
 
-/* From what a call's row holds. */
-SPKI_INLINE uint32_t spki_method_id(const spki_layout *layout, uint32_t method) {
-    return SPKI_UNLIKELY(layout->parts & SPKI_PART_METHODS)
-               ? spki_column_field(&layout->span, layout->methods_at, method,
-                                   (size_t)layout->method_id_width)
-               : method;
+/* From the index that a call's row holds, if the blob has the part. */
+SPKI_INLINE uint32_t spki_method_id(const spki_layout *layout, uint32_t index) {
+    return spki_column_field(&layout->span, layout->methods_at, index,
+                             (size_t)layout->method_id_width);
 }
 
 #endif

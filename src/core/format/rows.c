@@ -187,7 +187,7 @@ SPKI_INLINE size_t walk_chain(const spki_layout *layout, uint32_t site, spk_call
             return count_frames(layout, next, count);
         }
         spki_call_row call = call_row(layout, next, size);
-        out[count++] = (spk_call){spki_method_id(layout, call.method), host_position(position)};
+        out[count++] = (spk_call){call.method, host_position(position)};
         next = call.caller - 1;
         position = call.caller_position;
     } while (next != SPKI_NO_CALL);
@@ -199,14 +199,29 @@ static SPKI_NOINLINE size_t walk_wide_chain(const spki_layout *layout, uint32_t 
     return walk_chain(layout, site, out, capacity, ANY_ROWS);
 }
 
-size_t spk_read_chain(const spk_unit *unit, uint32_t site, spk_call *out, size_t capacity) {
-    const spki_layout *layout = spki_layout_of(unit);
+static SPKI_NOINLINE size_t read_chain(const spki_layout *layout, uint32_t site, spk_call *out,
+                                       size_t capacity) {
     if (SPKI_UNLIKELY(site >= layout->site_count)) {
         return 0;
     }
     return SPKI_FOR_SPEED && SPKI_LIKELY(layout->has_narrow_rows)
                ? walk_chain(layout, site, out, capacity, NARROW_ROWS)
                : walk_wide_chain(layout, site, out, capacity);
+}
+
+static SPKI_NOINLINE size_t read_chain_and_ids(const spki_layout *layout, uint32_t site,
+                                               spk_call *out, size_t capacity) {
+    size_t count = read_chain(layout, site, out, capacity);
+    for (size_t i = 0; i < SPKI_MIN(count, capacity); i++) {
+        out[i].method = spki_method_id(layout, out[i].method);
+    }
+    return count;
+}
+
+size_t spk_read_chain(const spk_unit *unit, uint32_t site, spk_call *out, size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    return layout->parts & SPKI_PART_METHODS ? read_chain_and_ids(layout, site, out, capacity)
+                                             : read_chain(layout, site, out, capacity);
 }
 
 SPKI_INLINE size_t walk_frames(const spki_layout *layout, uint32_t site, spk_frame *restrict out,
@@ -227,7 +242,7 @@ SPKI_INLINE size_t walk_frames(const spki_layout *layout, uint32_t site, spk_fra
         }
         spki_call_row call = call_row(layout, next, size);
         spk_frame *frame = &out[count++];
-        frame->method = spki_method_id(layout, call.method);
+        frame->method = call.method;
         frame->position = host_position(position);
         frame->flags = call.flags;
         frame->local_count = call.local_count;
@@ -247,14 +262,29 @@ static SPKI_NOINLINE size_t walk_wide_frames(const spki_layout *layout, uint32_t
     return walk_frames(layout, site, out, capacity, ANY_ROWS);
 }
 
-size_t spk_read_frames(const spk_unit *unit, uint32_t site, spk_frame *out, size_t capacity) {
-    const spki_layout *layout = spki_layout_of(unit);
+static SPKI_NOINLINE size_t read_frames(const spki_layout *layout, uint32_t site, spk_frame *out,
+                                        size_t capacity) {
     if (SPKI_UNLIKELY(site >= layout->site_count)) {
         return 0;
     }
     return SPKI_FOR_SPEED && SPKI_LIKELY(layout->has_narrow_rows)
                ? walk_frames(layout, site, out, capacity, NARROW_ROWS)
                : walk_wide_frames(layout, site, out, capacity);
+}
+
+static SPKI_NOINLINE size_t read_frames_and_ids(const spki_layout *layout, uint32_t site,
+                                                spk_frame *out, size_t capacity) {
+    size_t count = read_frames(layout, site, out, capacity);
+    for (size_t i = 0; i < SPKI_MIN(count, capacity); i++) {
+        out[i].method = spki_method_id(layout, out[i].method);
+    }
+    return count;
+}
+
+size_t spk_read_frames(const spk_unit *unit, uint32_t site, spk_frame *out, size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    return layout->parts & SPKI_PART_METHODS ? read_frames_and_ids(layout, site, out, capacity)
+                                             : read_frames(layout, site, out, capacity);
 }
 
 /* ---- Checking ---- */
