@@ -25,7 +25,13 @@ static uint64_t expand(void *context, uint8_t type, uint64_t bits) {
     return 0x100000000 + bits * 8;
 }
 
-static spk_root_visitor visitor = {sizeof visitor, NULL, double_it, expand};
+static bool is_odd(void *context, uint8_t type, uint64_t tag) {
+    (void)context;
+    cr_assert(type == SPK_I8 && tag <= UINT8_MAX && visits == 0);
+    return tag % 2;
+}
+
+static spk_root_visitor visitor = {sizeof visitor, NULL, double_it, expand, is_odd};
 
 static spk_status visit(void) {
     finish_site();
@@ -53,12 +59,86 @@ Test(roots, an_address_is_visited_once_under_all_its_names) {
     saved[2] = 200;
     registers[1] = (spk_register){.address = (uintptr_t)&stack[1], .size = 8};
     spk_add_root(recorder, slot(1));
-    spk_add_root(recorder, spk_stack(BOX, 8));
     spk_add_root(recorder, spk_mem(SPK_REF, 8, 0));
     spk_add_root(recorder, spk_reg(SPK_REF, 1));
     spk_add_root(recorder, spk_reg(SPK_REF, 2));
     cr_assert_eq(visit(), SPK_OK);
     cr_assert(visits == 2 && stack[1] == 200 && saved[2] == 400);
+}
+
+/* A host's type may mean "pinned", which the collector must not miss. */
+Test(roots, one_place_under_two_types_is_refused) {
+    saved[0] = (uintptr_t)stack;
+    registers[1] = (spk_register){.address = (uintptr_t)&stack[1], .size = 8};
+    registers[2] = (spk_register){.data = &saved[3], .size = 8};
+    const spk_value none = spk_dead(), boxed = spk_stack(BOX, 8);
+    const spk_root pairs[][2] = {
+        {{slot(1), none, SPK_ROOT_PLAIN, 0}, {boxed, none, SPK_ROOT_PLAIN, 0}},
+        {{slot(1), none, SPK_ROOT_PLAIN, 0}, {spk_stack(SPK_WORD, 8), none, SPK_ROOT_PLAIN, 0}},
+        {{slot(1), none, SPK_ROOT_PLAIN, 0}, {spk_mem(BOX, 8, 0), none, SPK_ROOT_PLAIN, 0}},
+        {{slot(1), none, SPK_ROOT_PLAIN, 0}, {spk_reg(BOX, 1), none, SPK_ROOT_PLAIN, 0}},
+        {{spk_reg(SPK_REF, 2), none, SPK_ROOT_PLAIN, 0},
+         {spk_reg(BOX, 3), none, SPK_ROOT_PLAIN, 0}},
+        {{slot(1), none, SPK_ROOT_PLAIN, 0}, {slot(2), boxed, SPK_ROOT_DERIVED, 0}},
+        {{slot(1), slot(2), SPK_ROOT_DERIVED, 0}, {boxed, none, SPK_ROOT_PLAIN, 0}},
+        {{slot(1), none, SPK_ROOT_PLAIN, 0}, {boxed, spk_reg(SPK_I8, 4), SPK_ROOT_TAGGED, 0}}};
+    saved[4] = 1;
+    for (size_t i = 0; i < sizeof pairs / sizeof pairs[0] * 2; i++) {
+        spk_add_roots(recorder, &pairs[i / 2][i % 2], 1);
+        spk_add_roots(recorder, &pairs[i / 2][1 - i % 2], 1);
+        expect_refusal(SPK_ERROR_BAD_INPUT, "two types");
+    }
+}
+
+Test(roots, a_tagged_root_is_visited_if_its_tag_says_so) {
+    stack[0] = stack[1] = 100;
+    saved[0] = 0xf01;
+    saved[1] = 0xf02;
+    spk_add_tagged_root(recorder, slot(0), spk_reg(SPK_I8, 0));
+    spk_add_tagged_root(recorder, slot(1), spk_reg(SPK_I8, 1));
+    spk_add_tagged_root(recorder, spk_reg(SPK_REF, 0), spk_reg(SPK_I8, 0)); /* its own tag */
+    cr_assert_eq(visit(), SPK_OK);
+    cr_assert(visits == 2 && stack[0] == 200 && stack[1] == 100 && saved[0] == 0x1e02);
+
+    visits = 0;
+    visitor.struct_size = offsetof(spk_root_visitor, is_reference); /* as in the first release */
+    expect_refusal(SPK_ERROR_UNSUPPORTED, "`is_reference`");
+    spk_add_tagged_root(recorder, slot(0), spk_stack(SPK_V128, 16));
+    expect_refusal(SPK_ERROR_UNSUPPORTED, "wider than 8");
+    spk_add_root(recorder, slot(0));
+    cr_assert(visit() == SPK_OK && visits == 1);
+}
+
+static bool count_tag(void *context, uint8_t type, uint64_t tag) {
+    (void)type, (void)tag;
+    ++*(size_t *)context;
+    return true;
+}
+
+/* A tag is judged once in each reading of the map that claims places, which counts those. */
+static size_t readings_of(int32_t count, int32_t stride, int32_t jitter) {
+    size_t readings = 0;
+    uint64_t seed = 1, *frame = calloc((size_t)count * (size_t)stride, sizeof *frame);
+    machine.frame_base = machine.memory_start = (uintptr_t)frame;
+    machine.memory_size = (uint64_t)count * (uint64_t)stride * sizeof *frame;
+    spk_add_tagged_root(recorder, slot(0), slot(0));
+    for (int32_t i = 1; i < count; i++) {
+        int32_t at = (int32_t)((int64_t)i * 7919 % count) * stride;
+        spk_add_root(recorder, slot(at + (int32_t)random_below(&seed, (uint32_t)jitter)));
+    }
+    visitor.context = &readings;
+    visitor.is_reference = count_tag;
+    visits = 0;
+    cr_assert(visit() == SPK_OK && visits == (size_t)count);
+    free(frame);
+    begin_site_again();
+    return readings;
+}
+
+Test(roots, the_map_is_read_a_few_times_however_far_apart_its_roots_are) {
+    cr_assert_eq(readings_of(1000, 2048, 1), 1);
+    cr_assert_leq(readings_of(SPK_MAX_ROOTS, 1, 1), 1 + 1024 / 100);
+    cr_assert_leq(readings_of(1000, 2048, 2048), 1 + 1000 / 100);
 }
 
 Test(roots, no_map_differs_from_an_empty_one) {
@@ -231,4 +311,18 @@ Test(roots, a_visitor_with_no_size_is_refused) {
     spk_root_visitor unsized = {.visit = double_it};
     expect_failure(spk_visit_roots(&unit, 0, &machine, &unsized, &error), SPK_ERROR_MISUSE,
                    "struct_size");
+}
+
+Test(roots, the_units_saved_registers_are_found_if_its_step_is_from_a_register) {
+    saved[0] = (uintptr_t)stack;
+    spk_set_unit_step(recorder, (spk_step){.kind = SPK_STEP_FROM_REGISTER, .frame_size = 32});
+    spk_add_unit_saved_register(recorder, -16, 2);
+    cr_assert_eq(find_caller_registers(REGISTERS), SPK_OK);
+    cr_assert(!caller[2].data && caller[2].address == (uintptr_t)&stack[2]);
+    expect_failure(spk_find_caller_registers(&unit, 0, &machine, NULL, REGISTERS, &error),
+                   SPK_ERROR_LIMIT, "room for only 0");
+    begin_site_again();
+    spk_add_map(recorder);
+    spk_add_unit_saved_register(recorder, -16, 2);
+    expect_failure(find_caller_registers(REGISTERS), SPK_ERROR_UNSUPPORTED, "walker");
 }

@@ -17,6 +17,7 @@
 #define SPKI_FIRST_END_spk_root_visitor decode
 #define SPKI_FIRST_END_spk_stackmap_options describe
 #define SPKI_FIRST_END_spk_unit_info unload_time
+#define SPKI_FIRST_END_spk_walker_options has_frame
 #define SPKI_FIRST_END_spk_writer write
 
 #define SPKI_END_OF(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))

@@ -1,0 +1,163 @@
+#include "walk/code_tree.h"
+
+#include <string.h>
+
+/* Every node but the root has at least the fewest items, which bounds the bytes for each unit. */
+enum { TREE_MOST_ITEMS = 32, TREE_FEWEST_ITEMS = 8, TREE_MOST_LEVELS = 24 };
+
+/* The items of one level, on their way into one or two new nodes. */
+typedef struct tree_items {
+    size_t count, item_size;
+    uintptr_t keys[TREE_MOST_ITEMS + TREE_FEWEST_ITEMS];
+    unsigned char bytes[(TREE_MOST_ITEMS + TREE_FEWEST_ITEMS) * sizeof(spk_code)];
+} tree_items;
+
+/* What one level asks of the one above: to put `count` items in the place of `dropped` at `at`. */
+typedef struct tree_edit {
+    size_t at, dropped, count;
+    uintptr_t keys[2];
+    union {
+        spk_code code;
+        spki_code_node *children[2];
+    } items;
+} tree_edit;
+
+typedef struct tree_change {
+    const spk_allocator *allocator;
+    spki_code_node *made; /* a list, to release on failure */
+    spki_code_node *old[2 * TREE_MOST_LEVELS];
+    size_t old_count;
+} tree_change;
+
+static size_t tree_item_size(unsigned height) {
+    return height ? sizeof(spki_code_node *) : sizeof(spk_code);
+}
+
+static size_t tree_node_size(unsigned height, size_t count) {
+    return sizeof(spki_code_node) + count * (sizeof(uintptr_t) + tree_item_size(height));
+}
+
+void spki_release_node(const spk_allocator *allocator, spki_code_node *node) {
+    spki_release(allocator, node, 1, tree_node_size(node->height, node->count));
+}
+
+void spki_release_nodes(const spk_allocator *allocator, spki_code_node *list) {
+    for (spki_code_node *next; list; list = next) {
+        next = list->next;
+        spki_release_node(allocator, list);
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+void spki_release_tree(const spk_allocator *allocator, spki_code_node *root) {
+    if (root) {
+        for (size_t i = 0; root->height && i < root->count; i++) {
+            spki_release_tree(allocator, spki_node_children(root)[i]);
+        }
+        spki_release_node(allocator, root);
+    }
+}
+
+static SPKI_NOINLINE void tree_append(tree_items *items, const uintptr_t *keys, const void *bytes,
+                                      size_t first, size_t end) {
+    memcpy(items->keys + items->count, keys + first, (end - first) * sizeof *keys);
+    memcpy(items->bytes + items->count * items->item_size,
+           (const unsigned char *)bytes + first * items->item_size,
+           (end - first) * items->item_size);
+    items->count += end - first;
+}
+
+static void tree_append_node(tree_items *items, const spki_code_node *node, size_t first,
+                             size_t end) {
+    tree_append(items, node->keys, node->keys + node->count, first, end);
+}
+
+/* Makes nodes of the items, and has `edit` put those. False when out of memory. */
+static bool tree_make_nodes(tree_change *change, const tree_items *items, unsigned height,
+                            tree_edit *edit) {
+    edit->count = (items->count + TREE_MOST_ITEMS - 1) / TREE_MOST_ITEMS;
+    for (size_t i = 0, first = 0; i < edit->count; i++) {
+        size_t count = i + 1 < edit->count ? items->count / 2 : items->count - first;
+        spki_code_node *node = spki_allocate(change->allocator, 1, tree_node_size(height, count));
+        if (!node) {
+            return false;
+        }
+        *node = (spki_code_node){change->made, (uint16_t)count, (uint8_t)height, 0};
+        memcpy(node->keys, items->keys + first, count * sizeof *node->keys);
+        memcpy(node->keys + count, items->bytes + first * items->item_size,
+               count * items->item_size);
+        change->made = edit->items.children[i] = node;
+        edit->keys[i] = items->keys[first];
+        first += count;
+    }
+    return true;
+}
+
+/* Applies `edit` to `node`, which is item `index` of `parent`, and turns it into the parent's edit.
+ * A node that would be too small takes in a neighbour. A null node is a new root, at `height`. */
+static bool tree_edit_level(tree_change *change, spki_code_node *node, unsigned height,
+                            const spki_code_node *parent, size_t index, tree_edit *edit) {
+    static const spki_code_node no_items = {0};
+    const spki_code_node *source = node ? node : &no_items;
+    spki_code_node *neighbour = NULL;
+    tree_items items;
+    items.count = 0;
+    items.item_size = tree_item_size(height);
+    if (parent && source->count + edit->count - edit->dropped < TREE_FEWEST_ITEMS) {
+        neighbour = spki_node_children(parent)[index ? index - 1 : 1];
+        change->old[change->old_count++] = neighbour;
+    }
+    if (node) {
+        change->old[change->old_count++] = node;
+    }
+    if (neighbour && index) {
+        tree_append_node(&items, neighbour, 0, neighbour->count);
+    }
+    tree_append_node(&items, source, 0, edit->at);
+    tree_append(&items, edit->keys, &edit->items, 0, edit->count);
+    tree_append_node(&items, source, edit->at + edit->dropped, source->count);
+    if (neighbour && !index) {
+        tree_append_node(&items, neighbour, 0, neighbour->count);
+    }
+    edit->at = index - (neighbour && index);
+    edit->dropped = neighbour ? 2 : parent != NULL;
+    /* A root with one child gives way to it. That child is the one that `edit` already puts. */
+    return (height && items.count == 1) || tree_make_nodes(change, &items, height, edit);
+}
+
+bool spki_tree_change(const spk_allocator *allocator, spki_code_node **root, uintptr_t start,
+                      const spk_code *added, spki_code_node **replaced) {
+    /* By height. Above the root there are no nodes. */
+    spki_code_node *path[TREE_MOST_LEVELS] = {0};
+    size_t indexes[TREE_MOST_LEVELS] = {0};
+    for (spki_code_node *node = *root; node;) {
+        path[node->height] = node;
+        indexes[node->height] = spki_node_search(node, start);
+        node = node->height ? spki_node_children(node)[indexes[node->height]] : NULL;
+    }
+    tree_edit edit = {.at = indexes[0], .dropped = !added, .count = added != NULL, .keys = {start}};
+    if (added) {
+        edit.at += path[0] && path[0]->keys[edit.at] < start;
+        edit.items.code = *added;
+    }
+    tree_change change;
+    change.allocator = allocator;
+    change.made = NULL;
+    change.old_count = 0;
+    for (unsigned height = 0; height == 0 || path[height] || edit.count > 1; height++) {
+        if (!tree_edit_level(&change, path[height], height, path[height + 1], indexes[height + 1],
+                             &edit)) {
+            spki_release_nodes(allocator, change.made);
+            return false;
+        }
+    }
+    if (!added && path[0]) {
+        path[0]->removed = (uint8_t)(indexes[0] + 1);
+    }
+    for (size_t i = 0; i < change.old_count; i++) {
+        change.old[i]->next = *replaced;
+        *replaced = change.old[i];
+    }
+    *root = edit.count ? edit.items.children[0] : NULL;
+    return true;
+}

@@ -1,0 +1,3 @@
+find_package(Threads REQUIRED)
+spk_add_criterion_test(walk Threads::Threads)
+target_sources(test-walk PRIVATE fixture.c)
