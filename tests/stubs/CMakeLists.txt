@@ -1,0 +1,6 @@
+if(TARGET scopepack-stubs)
+  spk_add_criterion_test(stubs scopepack-stubs)
+  target_sources(test-stubs PRIVATE compiled.c)
+  spk_add_script_test(stubs-claim-no-shadow-stack no_shadow_stack.sh $<TARGET_FILE:scopepack-stubs>)
+  spk_add_script_test(walking-guide guide_test.sh)
+endif()
