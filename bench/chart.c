@@ -15,7 +15,7 @@ typedef struct bar {
 typedef struct panel {
     const char *title, *subtitle;
     bool is_speed;
-    bar bars[8];
+    bar bars[12];
 } panel;
 
 static const panel panels[] = {{"Size",
@@ -28,7 +28,8 @@ static const panel panels[] = {{"Size",
                                {"Speed",
                                 "times as fast as HotSpot's format in tuned C (the line)",
                                 true,
-                                {{"record", "record"},
+                                {{"walk a stack", "walk"},
+                                 {"record", "record"},
                                  {"frames, cold", "frames_cold"},
                                  {"inline chain, cold", "chain_cold"},
                                  {"GC roots, cold", "roots_cold"},
@@ -43,8 +44,11 @@ static double length_of(const bar *each, json_t *means) {
 static void draw_panel(const panel *shown, int left, json_t *means, FILE *file) {
     int count = 0;
     double longest = 1;
-    for (; shown->bars[count].label; count++) {
-        double length = length_of(&shown->bars[count], means);
+    bar bars[SPKI_COUNT_OF(shown->bars)]; /* those that were measured */
+    for (const bar *each = shown->bars; each->label; each++) {
+        double length = length_of(each, means);
+        bars[count] = *each;
+        count += length > 0;
         longest = length > longest ? length : longest;
     }
     fprintf(file,
@@ -57,7 +61,7 @@ static void draw_panel(const panel *shown, int left, json_t *means, FILE *file) 
                 LABELS + BARS / longest, TOP - 6, PLOT + 12);
     }
     for (int i = 0; i < count; i++) {
-        double length = length_of(&shown->bars[i], means);
+        double length = length_of(&bars[i], means);
         double pitch = (double)PLOT / count, middle = TOP + (i + 0.5) * pitch;
         const char *colour = !shown->is_speed && i + 1 < count ? peer_colour
                              : length < 1                      ? loss_colour
@@ -68,7 +72,7 @@ static void draw_panel(const panel *shown, int left, json_t *means, FILE *file) 
                 "<text x='%d' y='%.1f' text-anchor='end'>%s</text>\n"
                 "<rect x='%d' y='%.1f' width='%.1f' height='%.1f' rx='2' fill='%s'/>\n"
                 "<text x='%.1f' y='%.1f'>%.2f&#215;</text>\n",
-                LABELS - 8, middle + 4.5, shown->bars[i].label, LABELS, middle - pitch * 0.32,
+                LABELS - 8, middle + 4.5, bars[i].label, LABELS, middle - pitch * 0.32,
                 BARS * length / longest, pitch * 0.64, colour,
                 LABELS + 7 + BARS * figure_at / longest, middle + 4.5, length);
     }
@@ -76,7 +80,11 @@ static void draw_panel(const panel *shown, int left, json_t *means, FILE *file) 
 }
 
 void draw_chart(json_t *results, FILE *file) {
-    json_t *means = json_object_get(results, "geometric_means");
+    json_t *means = json_copy(json_object_get(results, "geometric_means"));
+    /* Only the first workload can have stacks. */
+    json_object_set(
+        means, "walk",
+        json_object_get(json_array_get(json_object_get(results, "workloads"), 0), "walk"));
     fprintf(file,
             "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d'"
             " font-family='Helvetica, Arial, sans-serif' font-size='13' fill='#1f2328'>\n"
@@ -91,4 +99,5 @@ void draw_chart(json_t *results, FILE *file) {
             "<text x='20' y='%d' font-size='11' fill='#57606a'>Geometric means over %d JVM "
             "workload%s. Longer is better.</text>\n</svg>\n",
             HEIGHT - 12, captures, captures == 1 ? "" : "s");
+    json_decref(means);
 }

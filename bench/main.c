@@ -9,7 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const timed_keys[] = {"record",
+const char *const timed_keys[] = {"walk",
+                                  "walk_flat",
+                                  "walk_first",
+                                  "walk_saved",
+                                  "walk_removing",
+                                  "walk_by_frames",
+                                  "record",
                                   "frames_cold",
                                   "chain_cold",
                                   "roots_cold",
@@ -32,6 +38,7 @@ static const char help[] =
     "Options:\n"
     "      --json            print the results as JSON\n"
     "      --svg FILE        also draw the chart\n"
+    "      --stacks STACKS   measure stack walks; the first FILE is the capture of these stacks\n"
     "      --scale[=SITES]   also measure generated units, of up to SITES (1000000) sites\n"
     "      --check           time nothing; fail unless the baseline reproduces HotSpot's bytes\n"
     "      --only MEASURE    take one measure, and skip the comparison of answers\n"
@@ -44,7 +51,7 @@ static const char help[] =
 typedef struct options {
     timing_plan plan;
     bool json, check;
-    const char *svg;
+    const char *svg, *stacks;
     uint32_t scale_sites;
 } options;
 
@@ -89,12 +96,17 @@ static _Noreturn void print_help(void) {
 }
 
 static options parse_options(int argc, char **argv) {
-    static const struct option table[] = {
-        {"json", no_argument, NULL, 'j'},         {"svg", required_argument, NULL, 'g'},
-        {"scale", optional_argument, NULL, 'S'},  {"check", no_argument, NULL, 'c'},
-        {"only", required_argument, NULL, 'o'},   {"side", required_argument, NULL, 's'},
-        {"rounds", required_argument, NULL, 'r'}, {"version", no_argument, NULL, 'V'},
-        {"help", no_argument, NULL, 'h'},         {NULL, 0, NULL, 0}};
+    static const struct option table[] = {{"json", no_argument, NULL, 'j'},
+                                          {"svg", required_argument, NULL, 'g'},
+                                          {"scale", optional_argument, NULL, 'S'},
+                                          {"check", no_argument, NULL, 'c'},
+                                          {"only", required_argument, NULL, 'o'},
+                                          {"side", required_argument, NULL, 's'},
+                                          {"rounds", required_argument, NULL, 'r'},
+                                          {"version", no_argument, NULL, 'V'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"stacks", required_argument, NULL, 'w'},
+                                          {NULL, 0, NULL, 0}};
     options given = {0};
     for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
         const char *value = optarg ? optarg : "";
@@ -102,6 +114,7 @@ static options parse_options(int argc, char **argv) {
         case 'j': given.json = true; break;
         case 'g': given.svg = value; break;
         case 'S': given.scale_sites = *value ? parse_count(value, SPK_MAX_SITES) : 1000000; break;
+        case 'w': given.stacks = value; break;
         case 'c': given.check = true; break;
         case 'o': given.plan.only = parse_measure(value); break;
         case 's': given.plan.skip_side[parse_other_side(value)] = true; break;
@@ -111,7 +124,7 @@ static options parse_options(int argc, char **argv) {
         default: refuse("an unknown option, or one with no value: ", argv[optind - 1]);
         }
     }
-    if (optind == argc && !given.scale_sites) {
+    if (optind == argc && (given.stacks || !given.scale_sites)) {
         refuse("no file to measure", "");
     }
     if (given.svg && (given.check || given.plan.only || given.plan.skip_side[BASELINE_SIDE] ||
@@ -155,6 +168,16 @@ static bool measure_capture(const char *path, const options *given, json_t *resu
     return reproduced || !given->check;
 }
 
+static void measure_walks(const char *path, const options *given, json_t *results) {
+    workload work;
+    load_workload(&work, path);
+    put_totals(&(size_totals){work.units.count, work.ir.sites.count, work.native_bytes,
+                              work.blob_bytes.count},
+               results);
+    measure_stacks(given->stacks, &work, &given->plan, !given->check, results);
+    release_workload(&work);
+}
+
 /* Of each figure that all captures have. */
 static json_t *geometric_means(json_t *captures) {
     json_t *means = json_object(), *figure, *capture;
@@ -193,7 +216,9 @@ int main(int argc, char **argv) {
     for (int i = optind; i < argc; i++) {
         json_t *each = json_pack("{so}", "name", workload_name(argv[i]));
         json_array_append_new(workloads, each);
-        if (is_units_file(argv[i])) {
+        if (given.stacks && i == optind) {
+            measure_walks(argv[i], &given, each);
+        } else if (is_units_file(argv[i])) {
             measure_units_file(argv[i], each);
         } else {
             passed = measure_capture(argv[i], &given, each) && passed;

@@ -22,6 +22,10 @@ void measure_recording(const workload *work, const timing_plan *plan, json_t *re
 void measure_reads(const workload *work, const timing_plan *plan, json_t *results);
 void measure_deopt(const workload *work, const timing_plan *plan, json_t *results);
 
+/* The stacks in the file at `path` are of the units of `work`. Exits if the sides disagree. */
+void measure_stacks(const char *path, const workload *work, const timing_plan *plan, bool is_timed,
+                    json_t *results);
+
 /* On generated units, of up to `most_sites` sites. */
 json_t *measure_scale(uint32_t most_sites, const timing_plan *plan);
 

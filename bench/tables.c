@@ -19,7 +19,12 @@ static const table_row counts[] = {
     {"recorder_first_allocations", "recorder allocations, first pass"},
     {"recorder_warm_allocations", "recorder allocations, once warm"},
     {"recorder_peak_bytes", "recorder peak bytes"},
-    {"deopt_warm_allocations", "deopt allocations, once warm"}};
+    {"deopt_warm_allocations", "deopt allocations, once warm"},
+    {"stack_frames", "frames in the stacks"},
+    {"stack_frames_left_out", "  and left out of them"},
+    {"walk_flat_bytes", "bytes of the flat table"},
+    {"walk_map_bytes", "bytes of our code map"},
+    {"walk_cache_bytes", "bytes of our cache"}};
 
 static json_t *find(json_t *results, const char *key, const char *suffix) {
     char full_key[64];

@@ -1,1 +1,2 @@
 spk_add_script_test(bench checks.sh)
+spk_add_script_test(bench-stacks stacks.sh)
