@@ -74,15 +74,19 @@ typedef enum spk_datum_form {
     SPK_DATUM_HANDLE = 3 /* `handle` */
 } spk_datum_form;
 
-/* A value that has been fetched or built. All zeros is dead.
+/* A value that has been fetched or built. All zeros is dead. A constant or an SPK_ADDRESS of a type
+ * wider than 8 bytes is extended as the type's class says.
  *
  * A select gives the datum of its chosen arm, with that arm's type. The low 32 bits of its selector
  * are read as a signed number, whatever its type: a `u32` of 0xffffffff picks the fallback. Pieces
  * with no args are dead. A selector or a piece that is dead or is a handle is SPK_ERROR_BAD_INPUT.
+ *
+ * Typed pieces are read raw, whatever their own types, and must add up to the width of the type
+ * that the node's tag names. The joined value is then taken as if one place had held it.
  */
 typedef struct spk_datum {
     uint8_t form;   /* an spk_datum_form */
-    uint8_t type;   /* as recorded; SPK_REF for an object; SPK_WORD for pieces, ops and markers */
+    uint8_t type;   /* as recorded; SPK_REF for objects; SPK_WORD for ops, markers, plain pieces */
     uint16_t width; /* in bytes */
     uint32_t reserved;
     union {
@@ -105,13 +109,18 @@ typedef struct spk_datum {
  * Moving collectors. Each reference goes to `hold` or `decode` as soon as it is read, and the whole
  * frame is read before any other callback runs. So those others may collect, even at a site with no
  * GC map. The collector must visit the frame itself in two cases: if `hold` or `decode` collect;
- * and if a select's selector is a node, a literal or a marker, as its arm is then read late. */
+ * and if a select's selector is a node, a literal or a marker, as its arm is then read late.
+ *
+ * A callback may walk the stack, and may deoptimize through another spk_deopt. It may leave by
+ * longjmp or a C++ exception, as may the machine's `read` and the allocator: see spk_deopt_clear.
+ */
 typedef struct spk_host {
     size_t struct_size;
     void *context;
 
     /* More frames, values, monitors and args than this in one run is SPK_ERROR_LIMIT, before
-     * memory is taken for them. Dead values count. 0 means no cap. */
+     * memory is taken for them. Dead values count. A select counts 1, and 1 more for each 64 of its
+     * args. 0 means no cap. */
     size_t max_values;
 
     /* Takes a value of a type of SPK_CLASS_REFERENCE, null and constants too. It runs once for
@@ -126,7 +135,8 @@ typedef struct spk_host {
     bool (*replay)(void *context, uint8_t op, uint32_t tag, const spk_datum *args, size_t count,
                    spk_datum *out);
 
-    /* The object must be safe to collect and to release before its fields are set. */
+    /* The object must be safe to collect and to release before its fields are set. In a keyed
+     * object, a key and its value count as one field. */
     bool (*allocate)(void *context, const spk_datum *object_class, uint32_t tag, size_t field_count,
                      spk_handle *out);
     /* Called for each field of an object in order, dead ones too. */
@@ -138,6 +148,10 @@ typedef struct spk_host {
 
     /* Optional. */
     void (*release)(void *context, spk_handle handle);
+
+    /* In place of `set_field`, for an SPK_OP_KEYED_OBJECT. `tag` is the node's. */
+    bool (*set_keyed)(void *context, spk_handle object, uint32_t tag, const spk_datum *key,
+                      const spk_datum *value);
 } spk_host;
 
 typedef enum spk_callback {
@@ -149,7 +163,8 @@ typedef enum spk_callback {
     SPK_CALLBACK_REPLAY = 5,
     SPK_CALLBACK_ALLOCATE = 6,
     SPK_CALLBACK_SET_FIELD = 7,
-    SPK_CALLBACK_LOCK = 8
+    SPK_CALLBACK_LOCK = 8,
+    SPK_CALLBACK_SET_KEYED = 9
 } spk_callback;
 
 typedef struct spk_deopt_monitor {
@@ -214,9 +229,9 @@ SPK_API void spk_deopt_destroy(spk_deopt *deopt);
  *   SPK_ERROR_UNAVAILABLE  for no such site, an unsaved register or memory that may not be read;
  *   SPK_ERROR_BAD_INPUT    for a node that does not exist or is malformed, a cycle through no
  *                          field, or a selector past the last candidate;
- *   SPK_ERROR_UNSUPPORTED  for a type with no width or an unknown class, or a callback that is
- * null; SPK_ERROR_MISUSE       for a `struct_size` that is not set, or if one of this object's own
- *                          callbacks calls it;
+ *   SPK_ERROR_UNSUPPORTED  for a type with no width or an unknown class, or a null callback;
+ *   SPK_ERROR_MISUSE       for a null unit or machine, a `struct_size` that is not set, or while an
+ *                          earlier run of this object has neither returned nor been cleared;
  * or with SPK_ERROR_LIMIT or SPK_ERROR_MEMORY. The object stays usable. */
 SPK_API spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
                                  const spk_machine *machine, spk_error *error);
@@ -226,7 +241,11 @@ SPK_API spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_
 SPK_API const spk_deopt_result *spk_deopt_result_of(const spk_deopt *deopt);
 
 /* Releases the last run's handles, newest first, and empties the result. Locks stay held. A
- * callback must not clear or destroy the object that called it. */
+ * callback must not clear or destroy the object that called it.
+ *
+ * It also ends a run that a callback has left, after which the object works again. Call it from the
+ * function that began that run, or from a caller of that. From deeper in the stack it works too,
+ * but the handles are then released only by the next run or by spk_deopt_destroy. */
 SPK_API void spk_deopt_clear(spk_deopt *deopt);
 
 /* ---- For a debugger ---- */
@@ -243,7 +262,9 @@ typedef struct spk_peeked {
  *
  * SPK_ERROR_UNAVAILABLE means that the value is dead, is in an unsaved register or in memory that
  * may not be read, or takes a callback or nested nodes to compute. `source` is set even so, which
- * lets you look up a literal or show an object's args. Other failures are as for spk_deopt_run. */
+ * lets you look up a literal or show an object's args. It is SPK_ERROR_LIMIT if the selects on the
+ * way have more than 2^21 args in all. Other failures are as for spk_deopt_run. `out` may be null.
+ */
 SPK_API spk_status spk_peek(const spk_unit *unit, uint32_t site, const spk_machine *machine,
                             spk_value value, spk_peeked *out, spk_error *error);
 

@@ -5,29 +5,6 @@
 
 TestSuite(failures, .init = set_up, .fini = tear_down);
 
-/* Needs every callback, and makes every array of an spk_deopt grow more than once. */
-static void record_everything(void) {
-    add_object(0);
-    FRAME(REF(0), REF(3), spk_marker(1), spk_literal(SPK_REF, 0), REF(5));
-    spk_add_monitor(recorder, REF(0), spk_stack(SPK_WORD, 0), true);
-    for (int i = 0; i < 20; i++) {
-        FRAME(spk_reg(SPK_REF, 0), spk_stack(SPK_V512, 0), spk_stack(SPK_V512, 8));
-        spk_add_monitor(recorder, REF(1), spk_stack(SPK_WORD, 8), i % 10 == 0);
-    }
-    OBJECT(1, REF(1), spk_reg(SPK_CREF, 0), spk_literal(SPK_I32, 2));
-    OBJECT(2, REF(0), REF(2));
-    SUM(3, REF(1), spk_marker(2));
-    SELECT(REF(4), spk_dead(), REF(6));
-    SUM(4, INT(0));
-    PIECES(spk_stack(SPK_V512, 0), spk_stack(SPK_V512, 0));
-    spk_begin_node(recorder, SPK_FIRST_HOST_OP, 5);
-    for (int i = 0; i < 200; i++) {
-        VALUES(i % 5 ? INT(i) : spk_literal(SPK_REF, 0));
-    }
-    spk_begin_extra(recorder);
-    VALUES(spk_reg(BOX, 0));
-}
-
 /* What the host is shown after a failure is whole, and agrees with the locks that it granted. */
 static void expect_clean_failure(void) {
     size_t retaken = 0;
@@ -58,7 +35,7 @@ Test(failures, each_callback_fails_in_turn_and_no_handle_leaks) {
         expect_clean_failure();
     }
     cr_log_info("%zu callbacks were failed", vm.calls);
-    cr_assert_eq(failed_kinds, 0x1fe);
+    cr_assert_eq(failed_kinds, 0x3fe);
     cr_assert_eq(vm.calls + 1, vm.fail_at);
     cr_assert_eq(result->failed_callback, SPK_CALLBACK_NONE);
 }
@@ -106,7 +83,7 @@ Test(failures, the_field_and_the_literal_that_failed_are_named) {
 Test(failures, a_callback_that_is_needed_but_null_is_named) {
     const spk_host whole = host;
     record_everything();
-    for (spk_callback missing = SPK_CALLBACK_HOLD; missing <= SPK_CALLBACK_LOCK; missing++) {
+    for (spk_callback missing = SPK_CALLBACK_HOLD; missing <= SPK_CALLBACK_SET_KEYED; missing++) {
         host = whole;
         switch (missing) {
         case SPK_CALLBACK_HOLD: host.hold = NULL; break;
@@ -116,6 +93,7 @@ Test(failures, a_callback_that_is_needed_but_null_is_named) {
         case SPK_CALLBACK_REPLAY: host.replay = NULL; break;
         case SPK_CALLBACK_ALLOCATE: host.allocate = NULL; break;
         case SPK_CALLBACK_SET_FIELD: host.set_field = NULL; break;
+        case SPK_CALLBACK_SET_KEYED: host.set_keyed = NULL; break;
         default: host.lock = NULL; break;
         }
         expect_failure(run(), SPK_ERROR_UNSUPPORTED, "is needed but null");
@@ -157,8 +135,10 @@ Test(failures, what_a_callback_returns_is_copied_or_refused) {
 
 static void run_again(uint32_t tag, const spk_datum *args, size_t count) {
     (void)tag, (void)args, (void)count;
-    expect_failure(run(), SPK_ERROR_MISUSE, "a callback ran");
-    spk_deopt_clear(deopt);
+    for (int i = 0; i < 2; i++) {
+        expect_failure(run(), SPK_ERROR_MISUSE, "a callback ran");
+        spk_deopt_clear(deopt);
+    }
 }
 
 Test(failures, a_callback_cannot_disturb_the_run_that_called_it) {
@@ -175,8 +155,16 @@ Test(failures, a_missing_site_or_machine_is_refused) {
     expect_failure(spk_deopt_run(deopt, &unit, SPK_NO_SITE, &machine, &error),
                    SPK_ERROR_UNAVAILABLE, "no such site");
     expect_failure(spk_deopt_run(deopt, &unit, 0, NULL, &error), SPK_ERROR_MISUSE, "no machine");
+    expect_failure(spk_deopt_run(deopt, NULL, 0, &machine, &error), SPK_ERROR_MISUSE, "no unit");
     machine.struct_size = 0;
     expect_failure(run(), SPK_ERROR_MISUSE, "struct_size");
+}
+
+Test(failures, a_host_of_the_first_release_has_no_set_keyed) {
+    host.struct_size = offsetof(spk_host, set_keyed);
+    FRAME(REF(0));
+    KEYED(1, INT(1), INT(2));
+    expect_failure(run(), SPK_ERROR_UNSUPPORTED, "`set_keyed` is needed");
 }
 
 Test(failures, a_host_that_is_too_small_fails_each_run) {

@@ -28,7 +28,11 @@ static int handles[MAX_HANDLES];
 uint64_t add_object(uint32_t tag) {
     cr_assert_lt(vm.object_count, MAX_OBJECTS);
     vm.objects[vm.object_count] = (object){.tag = tag};
-    return vm.heap_base + (uint64_t)vm.object_count++ * OBJECT_SIZE;
+    return address_of(vm.object_count++);
+}
+
+uint64_t address_of(int number) {
+    return number == NO_OBJECT ? 0 : vm.heap_base + (uint64_t)number * OBJECT_SIZE;
 }
 
 uint32_t compress(uint64_t pointer) {
@@ -44,6 +48,9 @@ static void release(void *context, spk_handle handle) {
     (void)context;
     if (handle != --vm.live_handles) {
         cr_assert_fail("a handle was released twice, or not newest first");
+    }
+    if (vm.on_release) {
+        vm.on_release();
     }
 }
 
@@ -73,6 +80,9 @@ static field to_field(const spk_datum *datum) {
 /* ---- The callbacks ---- */
 
 static bool enter(spk_callback callback) {
+    if (vm.on_call) {
+        vm.on_call(callback);
+    }
     if (callback != SPK_CALLBACK_HOLD && callback != SPK_CALLBACK_DECODE) {
         vm.heap_base += HEAP_STEP;
         if (vm.after_move) {
@@ -169,6 +179,20 @@ static bool set_field(void *context, spk_handle handle, size_t index, const spk_
     return true;
 }
 
+static bool set_keyed(void *context, spk_handle handle, uint32_t tag, const spk_datum *key,
+                      const spk_datum *value) {
+    (void)context;
+    if (!enter(SPK_CALLBACK_SET_KEYED)) {
+        return false;
+    }
+    object *owner = &vm.objects[number_of_handle(handle)];
+    size_t index = owner->fields_set++;
+    cr_assert(tag == owner->tag && index < owner->field_count && index < MAX_FIELDS);
+    owner->keys[index] = to_field(key);
+    owner->fields[index] = to_field(value);
+    return true;
+}
+
 static bool lock(void *context, const spk_datum *owner, uint64_t lock_address) {
     (void)context;
     if (!enter(SPK_CALLBACK_LOCK)) {
@@ -214,7 +238,8 @@ void set_up(void) {
                       .allocate = allocate,
                       .set_field = set_field,
                       .lock = lock,
-                      .release = release};
+                      .release = release,
+                      .set_keyed = set_keyed};
 }
 
 void tear_down(void) {
@@ -260,6 +285,30 @@ void expect_failure(spk_status actual, spk_status expected, const char *words) {
     cr_assert_eq(actual, expected, "status %d, not %d with \"%s\"", actual, expected, words);
     cr_assert_eq(error.status, expected);
     cr_assert_not_null(strstr(error.message, words), "\"%s\" lacks \"%s\"", error.message, words);
+}
+
+void record_everything(void) {
+    add_object(0);
+    FRAME(REF(0), REF(3), spk_marker(1), spk_literal(SPK_REF, 0), REF(5), REF(7));
+    spk_add_monitor(recorder, REF(0), spk_stack(SPK_WORD, 0), true);
+    for (int i = 0; i < 20; i++) {
+        FRAME(spk_reg(SPK_REF, 0), spk_stack(SPK_V512, 0), spk_stack(SPK_V512, 8));
+        spk_add_monitor(recorder, REF(1), spk_stack(SPK_WORD, 8), i % 10 == 0);
+    }
+    OBJECT(1, REF(1), spk_reg(SPK_CREF, 0), spk_literal(SPK_I32, 2));
+    OBJECT(2, REF(0), REF(2));
+    SUM(3, REF(1), spk_marker(2));
+    SELECT(REF(4), spk_dead(), REF(6));
+    SUM(4, INT(0));
+    PIECES(spk_stack(SPK_V512, 0), spk_stack(SPK_V512, 0));
+    spk_begin_node(recorder, SPK_FIRST_HOST_OP, 5);
+    for (int i = 0; i < 200; i++) {
+        VALUES(i % 5 ? INT(i) : spk_literal(SPK_REF, 0));
+    }
+    KEYED(6, REF(1), REF(8));
+    TYPED(BOX, INT(3), INT(0));
+    spk_begin_extra(recorder);
+    VALUES(spk_reg(BOX, 0));
 }
 
 void expect_bits(const spk_datum *datum, uint64_t bits) {

@@ -25,6 +25,8 @@ extern size_t blob_size;
 #define FRAME(...) (spk_begin_frame(recorder, 1, 0, 0), VALUES(__VA_ARGS__))
 #define NODE(op, tag, ...) (spk_begin_node(recorder, op, tag), VALUES(__VA_ARGS__))
 #define OBJECT(tag, ...) NODE(SPK_OP_OBJECT, tag, INT(0), __VA_ARGS__)
+#define KEYED(tag, ...) NODE(SPK_OP_KEYED_OBJECT, tag, INT(0), __VA_ARGS__)
+#define TYPED(type, ...) NODE(SPK_OP_TYPED_PIECES, type, __VA_ARGS__)
 #define SELECT(...) NODE(SPK_OP_SELECT, 0, __VA_ARGS__)
 #define PIECES(...) NODE(SPK_OP_PIECES, 0, __VA_ARGS__)
 #define SUM(tag, ...) NODE(SPK_FIRST_HOST_OP, tag, __VA_ARGS__)
@@ -36,6 +38,9 @@ void finish_site(void);
 
 /* Throws the site away, and opens another. */
 void begin_site_again(void);
+
+/* Needs every callback, and makes every array of an spk_deopt grow more than once. */
+void record_everything(void);
 
 /* ---- The machine ---- */
 
@@ -60,7 +65,7 @@ typedef struct object {
     uint32_t tag;
     field object_class;
     size_t field_count, fields_set;
-    field fields[MAX_FIELDS];
+    field keys[MAX_FIELDS], fields[MAX_FIELDS];
 } object;
 
 /* Every callback but `hold` and `decode` moves every object, and tells no frame of it. A raw
@@ -80,6 +85,8 @@ typedef struct test_vm {
     uint64_t last_lock_address;
     void (*on_replay)(uint32_t tag, const spk_datum *args, size_t count);
     void (*after_move)(uint64_t distance);
+    void (*on_call)(spk_callback callback); /* first in every callback but `release` */
+    void (*on_release)(void);               /* last in that */
 } test_vm;
 
 extern test_vm vm;
@@ -91,6 +98,7 @@ extern const spk_deopt_result *result;
 
 /* Adds an object that exists before the run, and returns its address of the moment. */
 uint64_t add_object(uint32_t tag);
+uint64_t address_of(int number);
 uint32_t compress(uint64_t pointer);
 
 /* The object's number, or NO_OBJECT for null. The datum must be a live handle. */

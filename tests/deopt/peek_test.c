@@ -61,3 +61,11 @@ Test(peek, a_missing_node_or_site_is_refused) {
     expect_failure(peek(REF(0)), SPK_ERROR_BAD_INPUT, "no node 0");
     cr_assert_eq(spk_peek(&unit, 1, &machine, INT(0), &peeked, NULL), SPK_ERROR_UNAVAILABLE);
 }
+
+Test(peek, null_pointers_are_accepted_or_refused) {
+    finish_site();
+    cr_assert_eq(spk_peek(&unit, 0, &machine, INT(1), NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_peek(&unit, 0, &machine, spk_dead(), NULL, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_peek(NULL, 0, &machine, INT(1), NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_peek(&unit, 0, NULL, INT(1), NULL, NULL), SPK_ERROR_MISUSE);
+}

@@ -263,3 +263,43 @@ Test(values, a_huge_site_past_the_cap_takes_little_memory) {
     host.max_values = 10;
     expect_failure(run(), SPK_ERROR_LIMIT, "more than 10 values");
 }
+
+enum { I128 = BOX + 1, U128 };
+
+static void expect_wide(const void *bytes, uint64_t high, uint64_t low) {
+    const uint16_t probe = 1;
+    size_t low_half = *(const uint8_t *)&probe == 0;
+    uint64_t halves[2];
+    memcpy(halves, bytes, sizeof halves);
+    cr_assert(halves[low_half] == low && halves[1 - low_half] == high);
+}
+
+static bool answer_minus_five(void *context, uint8_t type, uint32_t index, spk_datum *out) {
+    (void)context, (void)type, (void)index;
+    out->bits = (uint64_t)-5;
+    return true;
+}
+
+Test(values, a_wide_signed_value_is_sign_extended_in_every_read) {
+    types[I128] = (spk_type_info){16, SPK_CLASS_SIGNED, 0};
+    types[U128] = (spk_type_info){16, SPK_CLASS_BITS, 0};
+    host.literal = answer_minus_five;
+    const uint64_t minus_five = (uint64_t)-5;
+    const spk_value values[] = {
+        spk_const(I128, minus_five), spk_address(I128, -5, 0), REF(0), REF(1), REF(2),
+        spk_const(U128, minus_five), spk_const(I128, 5),       REF(3)};
+    spk_begin_frame(recorder, 1, 0, 0);
+    spk_add_values(recorder, values, 8);
+    PIECES(values[0]);
+    TYPED(U128, values[0]);
+    SELECT(INT(-1), values[0]);
+    PIECES(spk_literal(I128, 0));
+    const spk_datum *locals = run_for_locals();
+    expect_wide(locals[7].bytes, UINT64_MAX, minus_five);
+    for (size_t i = 0; i < 7; i++) {
+        spk_peeked peeked;
+        expect_wide(locals[i].bytes, i < 5 ? UINT64_MAX : 0, i < 6 ? minus_five : 5);
+        cr_assert_eq(spk_peek(&unit, 0, &machine, values[i], &peeked, &error), SPK_OK);
+        cr_assert_arr_eq(peeked.bytes, locals[i].bytes, 16);
+    }
+}

@@ -11,6 +11,7 @@
  * built against that release must go on working when a struct has grown. */
 #define SPKI_FIRST_END_spk_check_options min_difference
 #define SPKI_FIRST_END_spk_coverage_options reserved
+#define SPKI_FIRST_END_spk_exit_options slot_of
 #define SPKI_FIRST_END_spk_host release
 #define SPKI_FIRST_END_spk_machine context
 #define SPKI_FIRST_END_spk_profile_host reserved

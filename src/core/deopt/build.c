@@ -61,7 +61,7 @@ static spk_status build_pieces(spk_deopt *deopt, spki_node_work *node) {
     joined.width = 0;
     for (size_t i = 0; i < node->slot_count; i++) {
         const spk_datum *piece = &deopt->slots.items[node->first_slot + i];
-        spk_status status = spki_add_piece(&joined, piece, deopt->error);
+        spk_status status = spki_add_piece(&joined, &deopt->machine, piece, deopt->error);
         if (status != SPK_OK) {
             return status;
         }
@@ -73,7 +73,9 @@ static spk_status build_pieces(spk_deopt *deopt, spki_node_work *node) {
 /* All the node's slots are done. */
 static spk_status build_finish_node(spk_deopt *deopt, spki_node_work *node) {
     switch (node->op) {
-    case SPK_OP_OBJECT: return SPK_OK;
+    case SPK_OP_OBJECT:
+    case SPK_OP_KEYED_OBJECT: return SPK_OK;
+    case SPK_OP_TYPED_PIECES:
     case SPK_OP_SELECT: node->value = deopt->slots.items[node->first_slot]; return SPK_OK;
     case SPK_OP_PIECES: return build_pieces(deopt, node);
     default: return spki_host_replay(deopt, node);
@@ -102,7 +104,7 @@ static spk_status build_step(spk_deopt *deopt, build_stack *stack) {
         return spki_deopt_fetch_late_arm(deopt, stack->top);
     }
     uint32_t done = node->slots_done++;
-    if (node->op != SPK_OP_OBJECT) {
+    if (!spki_is_object(node->op)) {
         return SPK_OK;
     }
     if (done > 0) {

@@ -2,6 +2,13 @@
 #include "base/sized.h"
 #include "deopt/state.h"
 
+/* AddressSanitizer may keep variables off the stack, so their addresses are the second choice. */
+#if defined(__GNUC__)
+#define DEOPT_STACK_POSITION(variable) ((uintptr_t)__builtin_frame_address(0))
+#else
+#define DEOPT_STACK_POSITION(variable) ((uintptr_t)(&(variable)))
+#endif
+
 static const spk_deopt_result deopt_empty_result = {.failed_node = SPK_NO_NODE};
 
 spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator) {
@@ -16,16 +23,11 @@ spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator
     return deopt;
 }
 
-void spk_deopt_clear(spk_deopt *deopt) {
-    if (!deopt || deopt->running) {
-        return;
+void spki_deopt_end(spk_deopt *deopt) {
+    /* A handle is off the list before it is released, as `release` may not return. */
+    while (deopt->host.release && deopt->handles.count > 0) {
+        deopt->host.release(deopt->host.context, deopt->handles.items[--deopt->handles.count]);
     }
-    /* A release may run a finalizer, and that may try to deoptimize. */
-    deopt->running = true;
-    for (size_t i = deopt->handles.count; deopt->host.release && i-- > 0;) {
-        deopt->host.release(deopt->host.context, deopt->handles.items[i]);
-    }
-    deopt->running = false;
     deopt->handles.count = 0;
     deopt->slots.count = 0;
     deopt->monitors.count = 0;
@@ -33,11 +35,24 @@ void spk_deopt_clear(spk_deopt *deopt) {
     deopt->result = deopt_empty_result;
 }
 
-void spk_deopt_destroy(spk_deopt *deopt) {
+void spk_deopt_clear(spk_deopt *deopt) {
     if (!deopt) {
         return;
     }
-    spk_deopt_clear(deopt);
+    /* Nothing tells us when a callback leaves, but one that is still running lies deeper in the
+     * stack than the call that runs it. Its data must stay as they are. */
+    uintptr_t here = DEOPT_STACK_POSITION(deopt);
+    if (deopt->phase != SPKI_DEOPT_IDLE && here < deopt->stack_mark) {
+        deopt->phase = deopt->phase == SPKI_DEOPT_REFUSED ? SPKI_DEOPT_BUSY : SPKI_DEOPT_ABANDONED;
+        return;
+    }
+    deopt->phase = SPKI_DEOPT_BUSY; /* a release may run a finalizer, which may deoptimize */
+    deopt->stack_mark = here;
+    spki_deopt_end(deopt);
+    deopt->phase = SPKI_DEOPT_IDLE;
+}
+
+SPKI_COLD void spki_deopt_release_arrays(spk_deopt *deopt) {
     spk_allocator allocator = deopt->allocator;
     while (deopt->first_chunk) {
         spki_wide_chunk *chunk = deopt->first_chunk;
@@ -52,6 +67,16 @@ void spk_deopt_destroy(spk_deopt *deopt) {
     SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_frames);
     SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_monitors);
     SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_values);
+}
+
+void spk_deopt_destroy(spk_deopt *deopt) {
+    if (!deopt) {
+        return;
+    }
+    deopt->phase = SPKI_DEOPT_IDLE;
+    spk_deopt_clear(deopt);
+    spki_deopt_release_arrays(deopt);
+    spk_allocator allocator = deopt->allocator;
     spki_release(&allocator, deopt, 1, sizeof *deopt);
 }
 
@@ -70,7 +95,8 @@ static void deopt_deliver_monitors(spk_deopt *deopt) {
     deopt->result.monitor_count = deopt->monitors.count;
 }
 
-static spk_status deopt_retake_locks(spk_deopt *deopt) {
+spk_status spki_deopt_retake_locks(spk_deopt *deopt) {
+    deopt_deliver_monitors(deopt);
     for (size_t i = 0; i < deopt->monitors.count; i++) {
         if (deopt->monitors.items[i].eliminated) {
             spk_status status = spki_host_lock(deopt, i);
@@ -106,7 +132,7 @@ static void deopt_deliver_frames(spk_deopt *deopt) {
     deopt->result.frames = deopt->frames.items;
     deopt->result.frame_count = count;
     deopt->result.extra = values;
-    deopt->result.extra_count = deopt->extra_count;
+    deopt->result.extra_count = deopt->extra.count;
 }
 
 spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
@@ -117,32 +143,31 @@ spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
     if (deopt->host_fault.status != SPK_OK) {
         return spki_fail(error, deopt->host_fault.status, "%s", deopt->host_fault.message);
     }
-    if (deopt->running) {
-        return spki_fail(error, SPK_ERROR_MISUSE, "a callback ran the spk_deopt that called it");
+    if (deopt->phase == SPKI_DEOPT_BUSY || deopt->phase == SPKI_DEOPT_REFUSED) {
+        deopt->phase = SPKI_DEOPT_REFUSED;
+        return spki_fail(error, SPK_ERROR_MISUSE,
+                         "a callback ran the spk_deopt that called it, or left it uncleared");
     }
-    spk_deopt_clear(deopt);
-    deopt->running = true;
-    deopt->unit = unit;
-    deopt->site = site;
-    deopt->error = error;
-    deopt->values_left = deopt->host.max_values ? deopt->host.max_values : SIZE_MAX;
-    deopt->current_node = SPK_NO_NODE;
+    deopt->phase = SPKI_DEOPT_BUSY;
+    deopt->stack_mark = DEOPT_STACK_POSITION(deopt);
+    spki_deopt_end(deopt);
 
-    spk_status status = spki_machine_open(&deopt->machine, machine, unit, site, error);
+    spk_status status = spki_deopt_begin(deopt, unit, site, machine, error);
     if (status == SPK_OK) {
         status = spki_deopt_fetch_site(deopt);
     }
     if (status == SPK_OK) {
         status = spki_deopt_build_site(deopt);
     }
-    deopt_deliver_monitors(deopt);
     if (status == SPK_OK) {
-        status = deopt_retake_locks(deopt);
+        status = spki_deopt_retake_locks(deopt);
+    } else {
+        deopt_deliver_monitors(deopt);
     }
     if (status == SPK_OK) {
         deopt_deliver_frames(deopt);
     }
     deopt->result.failed_node = deopt->current_node;
-    deopt->running = false;
+    deopt->phase = SPKI_DEOPT_IDLE;
     return status;
 }

@@ -5,10 +5,13 @@
 
 #include <string.h>
 
+/* To find a select's arm walks its args, which takes no memory and little time for each. */
+enum { FETCH_SELECT_ARGS_FOR_A_VALUE = 64 };
+
 static spk_status fetch_charge(spk_deopt *deopt, size_t values) {
     if (values > deopt->values_left) {
-        return spki_fail(deopt->error, SPK_ERROR_LIMIT, "the site needs more than %zu values",
-                         deopt->host.max_values);
+        return spki_fail(deopt->error, SPK_ERROR_LIMIT, "the site needs more than %lu values",
+                         (unsigned long)deopt->host.max_values);
     }
     deopt->values_left -= values;
     return SPK_OK;
@@ -44,35 +47,43 @@ static spk_status fetch_reach_node(spk_deopt *deopt, uint32_t index) {
     return SPK_OK;
 }
 
-static spk_status fetch_from_machine(spk_deopt *deopt, const spk_value *value, spk_datum *slot) {
-    uint8_t buffer[SPK_MAX_WIDTH];
-    spk_datum raw;
-    spk_status status = spki_machine_read(&deopt->machine, value, &raw, buffer, deopt->error);
-    if (status != SPK_OK) {
-        return status;
+/* Stores what was read from the machine, unless it is a reference: that goes to the host. */
+SPKI_INLINE spk_status fetch_take(spk_deopt *deopt, spk_datum *raw, uint8_t type_class,
+                                  spk_datum *slot) {
+    if (type_class == SPK_CLASS_REFERENCE) {
+        return spki_host_convert(deopt, SPK_CALLBACK_HOLD, deopt->host.hold, raw, slot);
     }
-    uint8_t type_class = spki_machine_type(&deopt->machine, value->type).type_class;
-    if (type_class == SPK_CLASS_REFERENCE || type_class == SPK_CLASS_ENCODED) {
-        return spki_host_take_reference(deopt, type_class == SPK_CLASS_ENCODED, &raw, slot);
+    if (type_class == SPK_CLASS_ENCODED) {
+        return spki_host_convert(deopt, SPK_CALLBACK_DECODE, deopt->host.decode, raw, slot);
     }
-    status = spki_deopt_keep_bytes(deopt, &raw);
+    spk_status status = raw->form == SPK_DATUM_BYTES ? spki_deopt_keep_bytes(deopt, raw) : SPK_OK;
     if (status == SPK_OK) {
-        *slot = raw;
+        *slot = *raw;
     }
     return status;
 }
 
 static spk_status fetch_value(spk_deopt *deopt, const spk_value *value, spk_datum *slot) {
-    uint8_t form;
-    switch (value->kind) {
-    case SPK_DEAD: form = SPK_DATUM_DEAD; break;
-    case SPK_LITERAL: form = SPKI_SLOT_LITERAL; break;
-    case SPK_MARKER: form = SPKI_SLOT_MARKER; break;
-    case SPK_NODE: form = SPKI_SLOT_NODE; break;
-    default: return fetch_from_machine(deopt, value, slot);
+    static const uint8_t unbuilt_forms[SPK_MARKER + 1] = {[SPK_LITERAL] = SPKI_SLOT_LITERAL,
+                                                          [SPK_NODE] = SPKI_SLOT_NODE,
+                                                          [SPK_MARKER] = SPKI_SLOT_MARKER};
+    bool is_in_pool = value->kind == SPK_LITERAL && value->index < deopt->literal_count;
+    if (value->kind == SPK_DEAD || (value->kind > SPK_CONST && !is_in_pool)) {
+        uint8_t form = value->kind <= SPK_MARKER ? unbuilt_forms[value->kind] : SPK_DATUM_DEAD;
+        *slot = (spk_datum){.form = form, .type = value->type, .bits = value->index};
+        return form == SPKI_SLOT_NODE ? fetch_reach_node(deopt, value->index) : SPK_OK;
     }
-    *slot = (spk_datum){.form = form, .type = value->type, .bits = value->index};
-    return form == SPKI_SLOT_NODE ? fetch_reach_node(deopt, value->index) : SPK_OK;
+    spk_type_info type = spki_machine_type(&deopt->machine, value->type);
+    spk_value pooled;
+    if (is_in_pool) {
+        uint64_t bits = deopt->literals[value->index];
+        pooled = spk_const(value->type, type.width ? spki_extend(bits, type) : 0);
+        value = &pooled;
+    }
+    uint8_t buffer[SPK_MAX_WIDTH];
+    spk_datum raw;
+    spk_status status = spki_machine_read(&deopt->machine, value, type, &raw, buffer, deopt->error);
+    return status == SPK_OK ? fetch_take(deopt, &raw, type.type_class, slot) : status;
 }
 
 static spk_status fetch_list(spk_deopt *deopt, const spk_list *list, size_t first_slot) {
@@ -105,10 +116,30 @@ static spk_status fetch_arm(spk_deopt *deopt, spki_node_work *node, const spk_no
 
 static spk_status fetch_select(spk_deopt *deopt, spki_node_work *node, const spk_node *recorded) {
     spk_datum *slot = &deopt->slots.items[node->first_slot];
-    spk_value selector = spk_read_value(deopt->unit, &recorded->args, 0);
-    spk_status status = fetch_value(deopt, &selector, slot);
+    spk_status status = fetch_charge(deopt, recorded->args.count / FETCH_SELECT_ARGS_FOR_A_VALUE);
+    if (status == SPK_OK) {
+        spk_value selector = spk_read_value(deopt->unit, &recorded->args, 0);
+        status = fetch_value(deopt, &selector, slot);
+    }
     bool needs_building = slot->form > SPK_DATUM_HANDLE;
     return status == SPK_OK && !needs_building ? fetch_arm(deopt, node, recorded) : status;
+}
+
+/* The joined value may be a reference, so it cannot wait for the build. */
+static SPKI_COLD spk_status fetch_typed_pieces(spk_deopt *deopt, spki_node_work *node,
+                                               const spk_node *recorded) {
+    spki_joined joined;
+    spk_datum raw;
+    spk_status status = fetch_charge(deopt, recorded->args.count);
+    if (status == SPK_OK) {
+        status = spki_read_typed_pieces(deopt->unit, &deopt->machine, recorded, &joined, &raw,
+                                        deopt->error);
+    }
+    if (status != SPK_OK) {
+        return status;
+    }
+    return fetch_take(deopt, &raw, spki_machine_type(&deopt->machine, raw.type).type_class,
+                      &deopt->slots.items[node->first_slot]);
 }
 
 static spk_status fetch_node(spk_deopt *deopt, uint32_t index) {
@@ -118,13 +149,17 @@ static spk_status fetch_node(spk_deopt *deopt, uint32_t index) {
     node->op = (uint8_t)recorded.op;
     node->tag = recorded.tag;
     node->first_slot = deopt->slots.count;
-    node->slot_count = node->op == SPK_OP_SELECT ? 1 : recorded.args.count;
+    bool has_one_slot = node->op == SPK_OP_SELECT || node->op == SPK_OP_TYPED_PIECES;
+    node->slot_count = has_one_slot ? 1 : recorded.args.count;
     spk_status status = fetch_add_slots(deopt, node->slot_count);
     if (status != SPK_OK) {
         return status;
     }
-    return node->op == SPK_OP_SELECT ? fetch_select(deopt, node, &recorded)
-                                     : fetch_list(deopt, &recorded.args, node->first_slot);
+    switch (node->op) {
+    case SPK_OP_SELECT: return fetch_select(deopt, node, &recorded);
+    case SPK_OP_TYPED_PIECES: return fetch_typed_pieces(deopt, node, &recorded);
+    default: return fetch_list(deopt, &recorded.args, node->first_slot);
+    }
 }
 
 static spk_status fetch_queued_nodes(spk_deopt *deopt) {
@@ -146,12 +181,21 @@ spk_status spki_deopt_fetch_late_arm(spk_deopt *deopt, uint32_t select) {
 
 /* ---- The site ---- */
 
-/* Reads the frames, and makes room for all that they list. */
-static spk_status fetch_outline(spk_deopt *deopt) {
+spk_status spki_deopt_begin(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
+                            const spk_machine *machine, spk_error *error) {
     const spk_allocator *allocator = &deopt->allocator;
+    deopt->unit = unit;
+    deopt->site = site;
+    deopt->error = error;
+    deopt->values_left = deopt->host.max_values ? deopt->host.max_values : SIZE_MAX;
+    deopt->current_node = deopt->first_to_fetch = SPK_NO_NODE;
+    spk_status status = spki_machine_open(&deopt->machine, machine, unit, site, error);
+    if (status != SPK_OK) {
+        return status;
+    }
     size_t frame_count = spk_read_frames(deopt->unit, deopt->site, deopt->recorded_frames.items,
                                          deopt->recorded_frames.capacity);
-    spk_status status = fetch_charge(deopt, frame_count);
+    status = fetch_charge(deopt, frame_count);
     if (status != SPK_OK) {
         return status;
     }
@@ -164,11 +208,13 @@ static spk_status fetch_outline(spk_deopt *deopt) {
     deopt->recorded_frames.count = frame_count;
 
     size_t monitor_count = 0;
-    size_t value_count = deopt->extra_count;
+    deopt->extra = spk_site_extra(unit, site);
+    size_t value_count = deopt->extra.count;
     for (size_t i = 0; i < frame_count; i++) {
         monitor_count += deopt->recorded_frames.items[i].monitors.count;
         value_count += deopt->recorded_frames.items[i].values.count;
     }
+    deopt->monitor_count = monitor_count;
     deopt->site_slot_count = monitor_count + value_count;
     status = fetch_add_slots(deopt, deopt->site_slot_count);
     if (status != SPK_OK) {
@@ -224,15 +270,10 @@ static spk_status fetch_lock_address(spk_deopt *deopt, spk_deopt_monitor *monito
 }
 
 spk_status spki_deopt_fetch_site(spk_deopt *deopt) {
-    spk_list extra = spk_site_extra(deopt->unit, deopt->site);
-    deopt->extra_count = extra.count;
-    deopt->first_to_fetch = SPK_NO_NODE;
-    spk_status status = fetch_outline(deopt);
-    if (status != SPK_OK) {
-        return status;
+    if (deopt->monitor_count > 0) {
+        fetch_list_monitors(deopt);
     }
-    fetch_list_monitors(deopt);
-
+    spk_status status = SPK_OK;
     size_t slot = 0;
     for (; slot < deopt->monitors.count && status == SPK_OK; slot++) {
         status = fetch_lock_address(deopt, &deopt->monitors.items[slot]);
@@ -247,7 +288,7 @@ spk_status spki_deopt_fetch_site(spk_deopt *deopt) {
         slot += values->count;
     }
     if (status == SPK_OK) {
-        status = fetch_list(deopt, &extra, slot);
+        status = fetch_list(deopt, &deopt->extra, slot);
     }
     return status == SPK_OK ? fetch_queued_nodes(deopt) : status;
 }

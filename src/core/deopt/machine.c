@@ -1,6 +1,5 @@
 #include "deopt/machine.h"
 
-#include "base/byte_order.h"
 #include "base/sized.h"
 
 #include <inttypes.h>
@@ -26,12 +25,13 @@ static const spk_type_info standard_type_infos[] = {
 
 spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, const spk_unit *unit,
                              uint32_t site, spk_error *error) {
-    if (!given) {
-        return spki_fail(error, SPK_ERROR_MISUSE, "no machine was given");
+    if (!given || !unit) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "no %s was given", unit ? "machine" : "unit");
     }
-    spk_status status = SPKI_TAKE_SIZED(spk_machine, machine, given, error);
-    if (status != SPK_OK) {
-        return status;
+    if (given->struct_size == sizeof *given) {
+        *machine = *given;
+    } else if (SPKI_TAKE_SIZED(spk_machine, machine, given, error) != SPK_OK) {
+        return SPK_ERROR_MISUSE;
     }
     if (site >= spk_site_count(unit)) {
         return spki_fail(error, SPK_ERROR_UNAVAILABLE, "the unit has no such site");
@@ -39,7 +39,7 @@ spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, con
     return SPK_OK;
 }
 
-SPKI_INLINE spk_type_info machine_type(const spk_machine *machine, uint8_t type) {
+spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type) {
     spk_type_info info = type < SPKI_COUNT_OF(standard_type_infos)
                              ? standard_type_infos[type]
                              : (spk_type_info){0, SPK_CLASS_BITS, 0};
@@ -55,11 +55,7 @@ SPKI_INLINE spk_type_info machine_type(const spk_machine *machine, uint8_t type)
     return info;
 }
 
-spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type) {
-    return machine_type(machine, type);
-}
-
-static spk_status machine_lacks_type(uint8_t type, spk_error *error) {
+spk_status spki_machine_lacks_type(uint8_t type, spk_error *error) {
     spki_fail(error, SPK_ERROR_UNSUPPORTED,
               "type %u has no width from 1 to %u, or an unknown class, in the host's table", type,
               SPK_MAX_WIDTH);
@@ -77,13 +73,10 @@ SPKI_INLINE spk_status machine_check_bounds(const spk_machine *machine,
     if (location->data) {
         return SPK_OK;
     }
-    uint64_t offset = location->address - machine->memory_start;
-    if (machine->memory_size != 0 &&
-        (offset >= machine->memory_size || location->size > machine->memory_size - offset)) {
+    if (!spki_is_within_bounds(machine, location->address, location->size)) {
         return machine_refuses(location, "are outside the machine's memory", error);
     }
-    if (!machine->read &&
-        (location->address == 0 || location->address > UINTPTR_MAX - location->size)) {
+    if (!machine->read && !spki_is_in_process(location->address, location->size)) {
         return machine_refuses(location, "are not in this process", error);
     }
     return SPK_OK;
@@ -152,19 +145,9 @@ SPKI_INLINE spk_status machine_locate_bytes(const spk_machine *machine, const sp
 
 spk_status spki_machine_locate(const spk_machine *machine, const spk_value *place,
                                spk_location *out, spk_error *error) {
-    uint16_t width = machine_type(machine, place->type).width;
+    uint16_t width = spki_machine_type(machine, place->type).width;
     return width ? machine_locate_bytes(machine, place, width, out, error)
-                 : machine_lacks_type(place->type, error);
-}
-
-/* Keeps the type's width of `bits`, extended as its class says. */
-static uint64_t machine_extend(uint64_t bits, spk_type_info type) {
-    if (type.width >= sizeof bits) {
-        return bits;
-    }
-    uint64_t sign = (uint64_t)1 << (type.width * 8 - 1);
-    bits &= sign * 2 - 1;
-    return type.type_class == SPK_CLASS_SIGNED ? (bits ^ sign) - sign : bits;
+                 : spki_machine_lacks_type(place->type, error);
 }
 
 static spk_status machine_read_place(const spk_machine *machine, const spk_value *place,
@@ -180,7 +163,7 @@ static spk_status machine_read_place(const spk_machine *machine, const spk_value
         return status;
     }
     if (type.width <= sizeof out->bits) {
-        out->bits = machine_extend(spki_native_load(bytes, type.width), type);
+        out->bits = spki_extend(spki_native_load(bytes, type.width), type);
     } else {
         out->form = SPK_DATUM_BYTES;
         out->bytes = memmove(buffer, bytes, type.width);
@@ -188,11 +171,10 @@ static spk_status machine_read_place(const spk_machine *machine, const spk_value
     return SPK_OK;
 }
 
-spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_datum *out,
-                             uint8_t *buffer, spk_error *error) {
-    spk_type_info type = machine_type(machine, value->type);
+spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_type_info type,
+                             spk_datum *out, uint8_t *buffer, spk_error *error) {
     if (type.width == 0) {
-        return machine_lacks_type(value->type, error);
+        return spki_machine_lacks_type(value->type, error);
     }
     *out = (spk_datum){.form = SPK_DATUM_BITS, .type = value->type, .width = type.width};
     if (spki_is_place(*value)) {
@@ -204,12 +186,13 @@ spk_status spki_machine_read(const spk_machine *machine, const spk_value *value,
         if (status != SPK_OK) {
             return status;
         }
-        bits = machine_extend(bits, type);
+        bits = spki_extend(bits, type);
     }
     if (type.width <= sizeof bits) {
         out->bits = bits;
     } else {
-        memset(buffer, 0, type.width);
+        bool is_negative = type.type_class == SPK_CLASS_SIGNED && bits > INT64_MAX;
+        memset(buffer, is_negative ? 0xff : 0, type.width);
         memcpy(buffer + spki_native_low_part(type.width, sizeof bits), &bits, sizeof bits);
         out->form = SPK_DATUM_BYTES;
         out->bytes = buffer;

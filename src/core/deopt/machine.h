@@ -2,6 +2,7 @@
 #ifndef SPKI_DEOPT_MACHINE_H
 #define SPKI_DEOPT_MACHINE_H
 
+#include "base/byte_order.h"
 #include "base/error.h"
 #include "model/values.h"
 
@@ -10,7 +11,7 @@
 /* Where some bytes are: the same two cases as for a saved register. */
 typedef spk_register spk_location;
 
-/* Copies the caller's struct, and checks that the site exists. */
+/* Copies the caller's struct, and checks that the unit and the site exist. */
 spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, const spk_unit *unit,
                              uint32_t site, spk_error *error);
 
@@ -26,9 +27,33 @@ spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *
                                    uint64_t *out, spk_error *error);
 
 /* Reads a place, an address or a constant. A wide result points into `buffer`, which has room for
- * SPK_MAX_WIDTH bytes. */
-spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_datum *out,
-                             uint8_t *buffer, spk_error *error);
+ * SPK_MAX_WIDTH bytes. `type` is what spki_machine_type gives for the value. */
+spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_type_info type,
+                             spk_datum *out, uint8_t *buffer, spk_error *error);
+
+spk_status spki_machine_lacks_type(uint8_t type, spk_error *error);
+
+/* Keeps the type's width of `bits`, extended as its class says. The width is not 0. */
+SPKI_INLINE uint64_t spki_extend(uint64_t bits, spk_type_info type) {
+    if (type.width >= sizeof bits) {
+        return bits;
+    }
+    uint64_t sign = (uint64_t)1 << (type.width * 8 - 1);
+    bits &= sign * 2 - 1;
+    return type.type_class == SPK_CLASS_SIGNED ? (bits ^ sign) - sign : bits;
+}
+
+/* True for an unbounded machine too. */
+SPKI_INLINE bool spki_is_within_bounds(const spk_machine *machine, uint64_t address,
+                                       uint64_t size) {
+    uint64_t offset = address - machine->memory_start;
+    return machine->memory_size == 0 ||
+           (offset < machine->memory_size && size <= machine->memory_size - offset);
+}
+
+SPKI_INLINE bool spki_is_in_process(uint64_t address, uint32_t size) {
+    return address - 1 < UINTPTR_MAX - size;
+}
 
 static inline uint64_t spki_location_address(const spk_location *location) {
     return location->data ? (uintptr_t)location->data : location->address;

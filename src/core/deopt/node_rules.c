@@ -1,8 +1,5 @@
 #include "deopt/node_rules.h"
 
-#include "base/byte_order.h"
-#include "base/error.h"
-
 #include <inttypes.h>
 
 enum { SELECT_FALLBACK_ARG = 1, SELECT_FIRST_CANDIDATE_ARG = 2 };
@@ -37,7 +34,8 @@ spk_status spki_choose_arm(const spk_unit *unit, const spk_node *select, const s
     return SPK_OK;
 }
 
-spk_status spki_add_piece(spki_joined *joined, const spk_datum *piece, spk_error *error) {
+spk_status spki_add_piece(spki_joined *joined, const spk_machine *machine, const spk_datum *piece,
+                          spk_error *error) {
     if (!datum_is_number(piece) || piece->width == 0) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT,
                          "a piece is dead, is a reference or has no width");
@@ -46,8 +44,12 @@ spk_status spki_add_piece(spki_joined *joined, const spk_datum *piece, spk_error
         return spki_fail(error, SPK_ERROR_LIMIT, "pieces add up to more than %u bytes",
                          SPK_MAX_WIDTH);
     }
+    /* A callback may answer for a wide type with 64 bits. */
+    bool is_negative = piece->form == SPK_DATUM_BITS && piece->bits > INT64_MAX &&
+                       spki_machine_type(machine, piece->type).type_class == SPK_CLASS_SIGNED;
     for (size_t i = 0; i < piece->width; i++) {
-        joined->bytes[joined->width++] = datum_byte(piece, i);
+        bool is_sign = is_negative && i >= sizeof piece->bits;
+        joined->bytes[joined->width++] = is_sign ? UINT8_MAX : datum_byte(piece, i);
     }
     return SPK_OK;
 }
@@ -69,4 +71,39 @@ spk_datum spki_finish_pieces(spki_joined *joined) {
         whole.bits = spki_native_load(joined->bytes, joined->width);
     }
     return whole;
+}
+
+spk_status spki_read_typed_pieces(const spk_unit *unit, const spk_machine *machine,
+                                  const spk_node *node, spki_joined *joined, spk_datum *out,
+                                  spk_error *error) {
+    joined->width = 0;
+    /* Each piece adds a byte or fails, so a long list is not read to its end. */
+    for (uint32_t i = 0; i < node->args.count; i++) {
+        spk_value part = spk_read_value(unit, &node->args, i);
+        if (part.kind == SPK_DEAD || !spki_may_be_typed_piece(part)) {
+            return spki_fail(error, SPK_ERROR_BAD_INPUT,
+                             "a typed piece is dead, or is a node, a literal or a marker");
+        }
+        uint8_t buffer[SPK_MAX_WIDTH];
+        spk_datum piece;
+        spk_status status = spki_machine_read(machine, &part, spki_machine_type(machine, part.type),
+                                              &piece, buffer, error);
+        if (status != SPK_OK ||
+            (status = spki_add_piece(joined, machine, &piece, error)) != SPK_OK) {
+            return status;
+        }
+    }
+    *out = spki_finish_pieces(joined);
+    out->type = (uint8_t)node->tag;
+    spk_type_info type = spki_machine_type(machine, out->type);
+    if (type.width == 0) {
+        return spki_machine_lacks_type(out->type, error);
+    }
+    if (type.width != out->width) {
+        return spki_fail(error, SPK_ERROR_BAD_INPUT,
+                         "pieces of %u bytes in all are no value of type %u", out->width,
+                         out->type);
+    }
+    out->bits = spki_extend(out->bits, type); /* which leaves a wide value's pointer alone */
+    return SPK_OK;
 }

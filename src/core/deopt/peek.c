@@ -5,9 +5,13 @@
 
 #include <string.h>
 
+/* To find a select's arm walks its args, and many selects may share one long list. */
+enum { PEEK_MOST_SELECT_ARGS = 1 << 21 };
+
 typedef struct peek_state {
     const spk_unit *unit;
     uint32_t site;
+    uint32_t select_args; /* of the selects so far */
     spk_machine machine;
     spk_error *error;
     uint8_t buffer[SPK_MAX_WIDTH];
@@ -20,7 +24,10 @@ static spk_status peek_leaf(peek_state *peek, const spk_value *value, spk_datum 
     case SPK_LITERAL: what = "a literal, which only the host can look up"; break;
     case SPK_MARKER: what = "a marker, which only the host can look up"; break;
     case SPK_NODE: what = "not built"; break;
-    default: return spki_machine_read(&peek->machine, value, out, peek->buffer, peek->error);
+    default:
+        return spki_machine_read(&peek->machine, value,
+                                 spki_machine_type(&peek->machine, value->type), out, peek->buffer,
+                                 peek->error);
     }
     spki_fail(peek->error, SPK_ERROR_UNAVAILABLE, "the value is %s", what);
     return SPK_ERROR_UNAVAILABLE;
@@ -37,6 +44,11 @@ static spk_status peek_through_selects(peek_state *peek, spk_value *value, spk_n
         }
         if (steps == spk_node_count(peek->unit, peek->site)) {
             return spki_fail_node_cycle(value->index, peek->error);
+        }
+        peek->select_args += node->args.count;
+        if (peek->select_args > PEEK_MOST_SELECT_ARGS) {
+            return spki_fail(peek->error, SPK_ERROR_LIMIT,
+                             "the value's selects have too many args");
         }
         spk_value selector = spk_read_value(peek->unit, &node->args, 0);
         spk_datum choice;
@@ -63,7 +75,7 @@ static spk_status peek_pieces(peek_state *peek, const spk_node *pieces, spki_joi
             status = peek_leaf(peek, &part, &piece);
         }
         if (status == SPK_OK) {
-            status = spki_add_piece(joined, &piece, peek->error);
+            status = spki_add_piece(joined, &peek->machine, &piece, peek->error);
         }
     }
     return status;
@@ -75,6 +87,8 @@ spk_status spk_peek(const spk_unit *unit, uint32_t site, const spk_machine *mach
     spk_node node = {0};
     spki_joined joined;
     spk_datum datum;
+    spk_peeked unwanted;
+    out = out ? out : &unwanted;
     *out = (spk_peeked){.source = value};
     spk_status status = spki_machine_open(&peek.machine, machine, unit, site, error);
     if (status == SPK_OK) {
@@ -83,9 +97,12 @@ spk_status spk_peek(const spk_unit *unit, uint32_t site, const spk_machine *mach
     if (status != SPK_OK) {
         return status;
     }
-    if (out->source.kind == SPK_NODE && node.op == SPK_OP_PIECES && node.args.count > 0) {
+    bool has_args = out->source.kind == SPK_NODE && node.args.count > 0;
+    if (has_args && node.op == SPK_OP_PIECES) {
         status = peek_pieces(&peek, &node, &joined);
         datum = spki_finish_pieces(&joined);
+    } else if (has_args && node.op == SPK_OP_TYPED_PIECES) {
+        status = spki_read_typed_pieces(unit, &peek.machine, &node, &joined, &datum, error);
     } else {
         status = peek_leaf(&peek, &out->source, &datum);
     }

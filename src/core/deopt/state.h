@@ -2,7 +2,9 @@
  *
  *   fetch.c  reads every reachable place into a slot, and hands each reference to the host at once;
  *   build.c  fills the slots that need the host, which may collect now that no raw pointer is left;
- *   deopt.c  retakes the locks and lays out the result. */
+ *   deopt.c  retakes the locks and lays out the result.
+ *
+ * A callback may never return, so all that a run owns is in the object whenever one is called. */
 #ifndef SPKI_DEOPT_STATE_H
 #define SPKI_DEOPT_STATE_H
 
@@ -22,7 +24,7 @@ typedef enum spki_node_stage {
 typedef struct spki_node_work {
     spk_datum value;
     size_t first_slot;
-    uint32_t slot_count; /* a select has one slot: its selector, and later its arm */
+    uint32_t slot_count; /* 1 for typed pieces, and for a select: its selector, later its arm */
     uint32_t slots_done;
     uint32_t tag;
     uint32_t next;         /* in the one list that it is on: to fetch, to build, or waiting */
@@ -38,20 +40,34 @@ typedef struct spki_wide_chunk {
     uint8_t bytes[8 * SPK_MAX_WIDTH];
 } spki_wide_chunk;
 
+typedef enum spki_deopt_phase {
+    SPKI_DEOPT_IDLE = 0,
+    SPKI_DEOPT_BUSY,     /* a callback is running, or has left and nobody has said so */
+    SPKI_DEOPT_REFUSED,  /* the same, and a run was refused: a clear after that means nothing */
+    SPKI_DEOPT_ABANDONED /* it was cleared while busy, perhaps by a callback */
+} spki_deopt_phase;
+
 struct spk_deopt {
     spk_allocator allocator;
     spk_host host;
     spk_deopt_result result;
 
+    spki_deopt_phase phase;
+    uintptr_t stack_mark; /* while busy, every callback runs below this address */
+
+    /* An exit's constant pool. Other literals go to the host. */
+    const uint64_t *literals;
+    size_t literal_count;
+
     /* Of the run in progress. */
-    bool running;
     const spk_unit *unit;
     uint32_t site;
     spk_machine machine;
     spk_error *error;
     size_t values_left;     /* under the host's cap */
     size_t site_slot_count; /* monitors' owners, then each frame's values, then the extra list */
-    size_t extra_count;
+    size_t monitor_count;
+    spk_list extra;
     uint32_t current_node;
     uint32_t first_to_fetch;
 
@@ -72,7 +88,21 @@ struct spk_deopt {
     spk_error host_fault; /* why `host` was refused, if it was */
 };
 
+/* ---- deopt.c ---- */
+
+/* Releases the handles and empties the result, in any phase. */
+void spki_deopt_end(spk_deopt *deopt);
+
+/* Gives back the memory of an object that has ended, but for the object itself. */
+void spki_deopt_release_arrays(spk_deopt *deopt);
+
+spk_status spki_deopt_retake_locks(spk_deopt *deopt);
+
 /* ---- fetch.c ---- */
+
+/* Begins a run: reads the frames, and makes room for all that they list. It calls no callback. */
+spk_status spki_deopt_begin(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
+                            const spk_machine *machine, spk_error *error);
 
 spk_status spki_deopt_fetch_site(spk_deopt *deopt);
 
@@ -88,8 +118,17 @@ spk_status spki_deopt_build_site(spk_deopt *deopt);
 /* Copies a wide datum's bytes to where they stay until the run is cleared. */
 spk_status spki_deopt_keep_bytes(spk_deopt *deopt, spk_datum *datum);
 
-spk_status spki_host_take_reference(spk_deopt *deopt, bool encoded, const spk_datum *raw,
-                                    spk_datum *out);
+/* The callbacks of an exit, which no spk_deopt_result names. */
+enum { SPKI_CALLBACK_BOX = SPK_CALLBACK_SET_KEYED + 1, SPKI_CALLBACK_SLOT_OF };
+
+typedef bool spki_conversion(void *context, const spk_datum *value, spk_datum *out);
+
+spk_status spki_host_failed(spk_deopt *deopt, unsigned callback, bool exists,
+                            size_t index) SPKI_COLD;
+
+/* Calls `hold`, `decode` or `box`. `out` may be `value`. */
+spk_status spki_host_convert(spk_deopt *deopt, unsigned callback, spki_conversion *convert,
+                             const spk_datum *value, spk_datum *out);
 spk_status spki_host_look_up(spk_deopt *deopt, spk_datum *literal_or_marker);
 spk_status spki_host_replay(spk_deopt *deopt, spki_node_work *node);
 spk_status spki_host_allocate(spk_deopt *deopt, spki_node_work *node);

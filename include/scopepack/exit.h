@@ -1,0 +1,155 @@
+/* Leaving compiled code: a site's values go straight into the host's slots, which are 64-bit words.
+ * docs/exits.md is the guide.
+ *
+ * An spk_exit decodes a site once into a list of moves, and keeps that in a cache. To run the moves
+ * is the DIRECT path, which calls nothing and allocates nothing. Any other site takes the GENERAL
+ * path, which is spk_deopt_run's. Both give the same slots, and the same errors. */
+#ifndef SCOPEPACK_EXIT_H
+#define SCOPEPACK_EXIT_H
+
+#include <scopepack/deopt.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- What the host says once ---- */
+
+/* A value, a constant too, is cut to its type's width and extended to 64 bits as the type's class
+ * says. Its slot is then (value << shift) + tag. All zeros keeps the value as it is. */
+typedef struct spk_slot_rule {
+    uint64_t tag;
+    uint8_t shift; /* below 64 */
+    bool boxed; /* unless it is a handle, the value goes to `box`, as any wider than 8 bytes does */
+    uint8_t reserved[6];
+} spk_slot_rule;
+
+typedef struct spk_exit_options {
+    size_t struct_size;
+    size_t cache_size; /* in bytes; 0 for 256 KiB. The smallest, about 6 KiB, keeps one site */
+
+    /* 256 entries each, by type, or null for the defaults. `types` is borrowed, must not change,
+     * and stands in for that of every machine. */
+    const spk_type_info *types;
+    const spk_slot_rule *rules;
+
+    /* A slot with no value keeps what it holds, or else becomes `dead_slot`. */
+    bool fills_dead;
+    uint16_t frame_header; /* how many such slots come before each frame's first */
+    uint64_t dead_slot;
+
+    /* For the general path. `host` is copied, and may be null. Its `context` goes to the two
+     * callbacks below too. Without `hold` or `decode`, those references stay bits, which suits a
+     * collector that moves nothing and already sees them. Bits that a callback returns become a
+     * slot by the rule for their type, so return a box that holds no reference unchanged. */
+    const spk_host *host;
+
+    /* Returns a handle, or bits that are the slot itself. It runs after the nodes are built and
+     * before locks are retaken, may collect, and is otherwise like the callbacks of spk_host. */
+    bool (*box)(void *context, const spk_datum *value, spk_datum *out);
+
+    /* The slot for an SPK_DATUM_HANDLE, tag and all. It runs last, while slots are being written,
+     * so it must return, and neither collect nor exit. The handles are released right afterwards.
+     */
+    uint64_t (*slot_of)(void *context, const spk_datum *handle);
+} spk_exit_options;
+
+/* For one thread at a time. */
+typedef struct spk_exit spk_exit;
+
+/* Returns null when out of memory, and the functions below accept that. Null options are all zeros.
+ * A fault in them is reported by each exit. Later, only the general path allocates: for a site that
+ * is in some way larger than any before, or when exits nest deeper than before. */
+SPK_API spk_exit *spk_exit_create(const spk_exit_options *options, const spk_allocator *allocator);
+
+/* Unwinds it to a depth of 0 first. A callback must not destroy the object that called it. */
+SPK_API void spk_exit_destroy(spk_exit *exits);
+
+/* ---- An exit ---- */
+
+/* Keep one with each unit of compiled code. This struct never grows. */
+typedef struct spk_exit_unit {
+    const void *blob; /* trusted, as by spk_open */
+    size_t blob_size;
+    uintptr_t start; /* of the code, for spk_exit_at_address */
+
+    /* The cache knows a blob by its address and this number. So before other bytes take a blob's
+     * address, either call spk_exit_forget on every spk_exit, or give them another version. */
+    uint64_t version;
+
+    /* The unit's constant pool, which is read at each exit as if it were a row of registers. A
+     * literal past its end goes to the host's `literal`, by the general path. */
+    const uint64_t *literals;
+    size_t literal_count;
+} spk_exit_unit;
+
+/* Its locals lie from `first_slot` on, and then its stack. This struct never grows. */
+typedef struct spk_exit_frame {
+    uint32_t method;
+    int32_t position;
+    uint32_t flags;
+    uint32_t first_slot;
+    uint32_t local_count, stack_count, monitor_count;
+    uint32_t reserved;
+} spk_exit_frame;
+
+/* The slots hold each frame, then the site's extra values, then two for each monitor in the order
+ * of locking: its owner, and its `lock_address` as in spk_deopt_monitor. Later releases may add
+ * fields at the end. */
+typedef struct spk_exit_result {
+    const spk_exit_frame *frames; /* outermost first */
+    uint32_t frame_count;
+    uint32_t first_extra, first_monitor, slot_count;
+    uint32_t site;
+    bool direct; /* which path it took */
+} spk_exit_result;
+
+/* This struct never grows. */
+typedef struct spk_exit_target {
+    /* They must not overlap the frame, its registers or the literals. A callback that moves the
+     * host's stack sets this again: it is read after the last one that may collect. */
+    uint64_t *slots;
+    size_t capacity;
+
+    /* Set by the exit, and valid until the spk_exit is next used. After a failure it is null,
+     * unless the slots were too few: then it tells how many are needed. */
+    const spk_exit_result *result;
+} spk_exit_target;
+
+/* Restores a site into the target's slots. It fails like spk_open and spk_deopt_run, or with
+ * SPK_ERROR_LIMIT, before any callback, if the slots are null or too few. After a failure no slot
+ * has been written and every handle has been released, but what `lock` has retaken stays locked.
+ *
+ * The general path is for a site that has nodes, markers, boxed types, eliminated locks, SPK_MEM or
+ * SPK_ADDRESS values, or more than 32 frames or 240 live values; for a register that is not saved
+ * by `data` in at least 8 bytes; and for a machine with `read`. The direct path loads a narrow
+ * value on the stack as the low part of a 64-bit word, so unless the machine is bounded, all of
+ * that word must be readable.
+ *
+ * A callback other than `slot_of` may walk the stack, exit again through the same object, or leave
+ * by longjmp or a C++ exception: see spk_exit_unwind. */
+SPK_API spk_status spk_exit_at_site(spk_exit *exits, const spk_exit_unit *unit, uint32_t site,
+                                    const spk_machine *machine, spk_exit_target *target,
+                                    spk_error *error);
+
+/* The same for the site that spk_find_site gives for `return_address - unit->start`. */
+SPK_API spk_status spk_exit_at_address(spk_exit *exits, const spk_exit_unit *unit,
+                                       uintptr_t return_address, const spk_machine *machine,
+                                       spk_exit_target *target, spk_error *error);
+
+/* Drops the cached sites of a blob, or of all blobs for null. It never reads the blob. */
+SPK_API void spk_exit_forget(spk_exit *exits, const void *blob);
+
+/* ---- Callbacks that do not return ---- */
+
+/* How many exits have begun and not ended. Note it where you call setjmp or enter a `try`. */
+SPK_API size_t spk_exit_depth(const spk_exit *exits);
+
+/* Ends the exits past that depth, which a callback has left, and releases their handles. An exit
+ * that returns does this for any that were left within its callbacks. */
+SPK_API void spk_exit_unwind(spk_exit *exits, size_t depth);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,86 @@
+/* What the cache keeps and forgets. A hit shows when the blob has been wiped. */
+#include "exit_fixture.h"
+
+TestSuite(cache, .init = set_up_exits, .fini = tear_down_exits);
+
+enum { SITES = 600, PC_STEP = 4, START = 0x10000 };
+
+static uint8_t copies[2][8192];
+static spk_exit_unit units[2];
+
+static void make_units(void) {
+    spk_recorder_reset(recorder);
+    for (uint32_t i = 0; i < SITES; i++) {
+        spk_begin_site(recorder, (int64_t)i * PC_STEP, 0);
+        FRAME(spk_const(SPK_U64, i), spk_reg(SPK_U64, 0), spk_stack(SPK_U64, 0));
+        if (i + 1 < SITES) {
+            spk_end_site(recorder);
+        }
+    }
+    prepare_exit();
+    cr_assert_leq(blob_size, sizeof copies[0]);
+    for (size_t i = 0; i < 2; i++) {
+        memcpy(copies[i], blob, blob_size);
+        units[i] = (spk_exit_unit){.blob = copies[i], .blob_size = blob_size, .start = START};
+    }
+}
+
+static bool exits_rightly(size_t copy, uint32_t site) {
+    slots[0] = UNTOUCHED;
+    return spk_exit_at_site(exits, &units[copy], site, &machine, &target, NULL) == SPK_OK &&
+           slots[0] == site;
+}
+
+static uint32_t count_right_exits(size_t copy, uint32_t sites) {
+    uint32_t count = 0;
+    for (uint32_t site = 0; site < sites; site++) {
+        count += exits_rightly(copy, site);
+    }
+    return count;
+}
+
+Test(cache, it_keeps_sites_until_their_blob_is_forgotten_or_has_another_version) {
+    make_units();
+    cr_assert(count_right_exits(0, SITES) == SITES && count_right_exits(1, SITES) == SITES);
+    memset(copies, 0, sizeof copies);
+    spk_exit_forget(exits, copies[0]);
+    cr_assert(count_right_exits(0, SITES) == 0 && count_right_exits(1, SITES) == SITES);
+    units[1].version++;
+    cr_assert_eq(count_right_exits(1, SITES), 0);
+    units[1].version--;
+    spk_exit_forget(exits, NULL);
+    cr_assert_eq(count_right_exits(1, SITES), 0);
+}
+
+Test(cache, the_smallest_keeps_one_site) {
+    options.cache_size = 1;
+    make_units();
+    cr_assert_eq(count_right_exits(0, SITES), SITES);
+    memset(copies, 0, sizeof copies);
+    cr_assert(exits_rightly(0, SITES - 1) && count_right_exits(0, SITES) == 1);
+}
+
+Test(cache, its_memory_is_what_was_asked_and_a_fixed_amount) {
+    options.cache_size = 20000;
+    make_units();
+    cr_assert(count_right_exits(0, SITES) == SITES && count_right_exits(1, SITES) == SITES);
+    cr_assert(heap.allocations == 1 && heap.peak_bytes <= 20000 + 20 * 1024);
+}
+
+Test(cache, a_return_address_is_never_taken_for_a_site_number) {
+    make_units();
+    for (uint32_t pc = 0; pc < SITES; pc++) {
+        cr_assert(exits_rightly(0, pc));
+        spk_status status =
+            spk_exit_at_address(exits, &units[0], START + pc, &machine, &target, &error);
+        if (pc % PC_STEP) {
+            expect_failure(status, SPK_ERROR_UNAVAILABLE, "no such site");
+        } else {
+            cr_assert(status == SPK_OK && slots[0] == pc / PC_STEP);
+            cr_assert_eq(target.result->site, pc / PC_STEP);
+        }
+    }
+    uintptr_t far = START + (uintptr_t)UINT32_MAX + (sizeof far > sizeof(uint32_t));
+    expect_failure(spk_exit_at_address(exits, &units[0], far, &machine, &target, &error),
+                   SPK_ERROR_UNAVAILABLE, "no such site");
+}
