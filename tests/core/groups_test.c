@@ -37,7 +37,7 @@ static uint32_t share_words(uint64_t first, uint64_t second) {
 
 /* The second word cancels the first in the hash's state. */
 static uint32_t share_with_one_hash(uint64_t first) {
-    return share_words(first, spki_hash_word(groups.seed, first));
+    return share_words(first, spki_hash_word(spki_hash_word(groups.seed, first), 0));
 }
 
 Test(groups, many_with_one_prefix_are_each_found_again) {
@@ -60,13 +60,19 @@ Test(groups, one_that_has_left_the_window_is_written_again_unless_the_rest_are_c
     cr_assert_eq(share_words(0, 0), oldest);
 }
 
-Test(groups, many_with_one_hash_are_told_apart_in_a_bounded_search) {
-    enum { COUNT = SPKI_SHARING_WINDOW - 2 };
-    uint32_t oldest = share_with_one_hash(0);
-    for (uint64_t i = 1; i < COUNT; i++) {
-        share_with_one_hash(i);
+Test(groups, many_with_one_hash_are_told_apart_and_each_found_again) {
+    enum { COUNT = 1000 };
+    for (uint64_t i = 0; i < 2 * (uint64_t)COUNT; i++) {
+        cr_assert_eq(share_with_one_hash(i % COUNT), i % COUNT * 16 + 1);
     }
     cr_assert_eq(groups.index.links.items[0].hash, groups.index.links.items[COUNT - 1].hash);
-    cr_assert_eq(share_with_one_hash(COUNT - 10), (COUNT - 10) * 16 + 1);
-    cr_assert_neq(share_with_one_hash(0), oldest, "the search went through the whole chain");
+}
+
+/* With one round of the hash to a word, these two flips cancelled under every seed. */
+Test(groups, a_flip_in_one_word_is_not_cancelled_by_one_in_the_next) {
+    for (uint64_t i = 0; i < 100; i++) {
+        share_words(i, 0);
+        share_words(i ^ (uint64_t)1 << 63, (uint64_t)1 << 31);
+        cr_assert_neq(groups.known.items[2 * i].key, groups.known.items[2 * i + 1].key);
+    }
 }

@@ -38,6 +38,13 @@
 #define SPKI_INLINE static inline SPKI_UNUSED
 #endif
 
+/* Before a loop of a few steps, whose count is a constant. */
+#if defined(__GNUC__) && SPKI_FOR_SPEED
+#define SPKI_UNROLL _Pragma("GCC unroll 8")
+#else
+#define SPKI_UNROLL
+#endif
+
 /* Declares data that the library's files share, so that position-independent code addresses it
  * directly. */
 #if defined(__GNUC__) && !defined(_WIN32)

@@ -95,24 +95,25 @@ static const spki_dictionary_plan *choose_parts(spki_packer *packer, const spki_
 }
 
 spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *blob,
-                     spk_error *error) {
+                     uint32_t *full_site, spk_error *error) {
     const spk_allocator *allocator = &packer->allocator;
     spki_layout layout = {.site_count = (uint32_t)draft->sites.count,
                           .stream_size = (uint32_t)spk_stream_data_size(&draft->groups)};
     spki_plan_pcs(draft, &layout);
     spki_plan_rows(draft, &layout);
-    spk_status status = spki_plan_dictionary(allocator, draft, false, &packer->standard)
-                            ? spki_plan_maps(allocator, draft, &layout, &packer->maps)
-                            : SPK_ERROR_MEMORY;
-    if (status == SPK_ERROR_LIMIT) {
-        return spki_fail(error, status, "a site passes the limit of %u roots", SPK_MAX_ROOTS);
+    if (!spki_plan_dictionary(allocator, draft, false, &packer->standard) ||
+        !spki_plan_maps(allocator, draft, &layout, &packer->maps)) {
+        return spki_fail_memory(error);
+    }
+    if (packer->maps.full_site) {
+        *full_site = (uint32_t)(packer->maps.full_site - draft->sites.items);
+        return spki_fail(error, SPK_ERROR_LIMIT, SPKI_TOO_MANY_ROOTS, SPK_MAX_ROOTS);
     }
     spki_slots slots;
     uint64_t rest_bits = spki_plan_slot_maps(draft, &layout, &slots);
     bool has_tables = rest_bits > table_bits(packer, &layout);
     layout.map_mode = has_tables ? layout.map_mode : SPKI_MAPS_SLOTS;
-    const spki_dictionary_plan *dictionary =
-        status == SPK_OK ? choose_parts(packer, draft, &layout) : NULL;
+    const spki_dictionary_plan *dictionary = choose_parts(packer, draft, &layout);
     if (!dictionary) {
         return spki_fail_memory(error);
     }

@@ -138,15 +138,18 @@ typedef struct spki_site_details {
 void spki_set_step_details(spki_site_details *details, spk_step step);
 void spki_set_handler_details(spki_site_details *details, int64_t pc);
 
+enum { SPKI_LOW_ROOTS = 64 };
+
 typedef struct spki_draft_site {
+    uint64_t low_roots; /* a bit for each root among the first entries, but for derived ones */
     uint32_t pc;
     uint32_t details;  /* 0 for none, else from 1 into the draft's. The recorder has its own use
                           until then */
     uint32_t call;     /* of the innermost frame, or SPKI_NO_CALL */
     uint32_t position; /* see spki_stored_position */
     uint32_t frame_group, annex;
-    uint32_t first_root, root_count;
-    uint32_t serial; /* the recorder's, to tell its handle from a stale one */
+    uint32_t first_root, root_count; /* those of its roots that are not in `low_roots` */
+    uint32_t serial;                 /* the recorder's, to tell its handle from a stale one */
     bool has_pc, has_map, has_settings;
 } spki_draft_site;
 
@@ -177,9 +180,12 @@ typedef struct spki_packer spki_packer;
 spki_packer *spki_packer_create(const spk_allocator *allocator); /* null when out of memory */
 void spki_packer_destroy(spki_packer *packer);                   /* accepts null */
 
-/* The draft's sites are sorted. `*blob` is valid until the next call. */
+#define SPKI_TOO_MANY_ROOTS "it passes the limit of %u roots"
+
+/* The draft's sites are sorted. `*blob` is valid until the next call. If a site has too many
+ * distinct roots, that is SPK_ERROR_LIMIT and `*full_site` is set to its number. */
 spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *blob,
-                     spk_error *error);
+                     uint32_t *full_site, spk_error *error);
 
 /* ---- Reading, beyond <scopepack/reader.h> ---- */
 

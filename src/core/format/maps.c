@@ -76,164 +76,219 @@ static SPKI_NOINLINE spki_map_block get_map_block(const spki_layout *layout, uin
 
 /* ---- Writing ---- */
 
-/* One block on its way out. */
+/* One block on its way out. Its columns are its listed roots, derived ones first, and then its low
+ * roots. Most blocks have only the latter. */
 typedef struct block_packer {
     const spki_draft *draft;
     const spki_layout *layout;
     spki_maps_plan *plan;
     const spki_draft_site *sites;
     uint32_t site_count;
-    uint32_t number;       /* of the block, from 1 */
-    uint32_t width;        /* roots in the plan's list */
-    uint32_t direct_width; /* one more than their largest index */
-    size_t words;          /* in each of the plan's bitmaps; bitmap 0 is empty */
-    uint32_t changes, map_count;
-    uint64_t set_bits; /* counted only if a bitmap has several words */
+    uint32_t changes;
+    uint64_t low_roots;
+    uint32_t listed_count; /* in the plan's list */
+    uint32_t direct_width; /* one more than the largest index */
+    bool has_derived;
+    size_t words; /* in a site's bitmap over the list */
 } block_packer;
 
-static uint64_t *block_bitmap(const block_packer *packer, size_t map) {
-    return packer->plan->bitmaps.items + map * packer->words;
+static uint64_t *listed_bitmap(const block_packer *packer, size_t site) {
+    return packer->plan->bitmaps.items + site * packer->words;
 }
 
-/* Adds a root to the block's list if it is new, without a branch, which would mispredict. */
-SPKI_INLINE uint32_t column_of_root(spki_root_column *columns, uint32_t *list, uint32_t *width,
-                                    uint32_t block, uint32_t root) {
-    spki_root_column known = columns[root];
-    uint32_t is_new = known.block != block;
-    uint32_t column = known.column ^ ((known.column ^ *width) & (0 - is_new));
-    columns[root] = (spki_root_column){block, column};
-    list[*width] = root;
-    *width += is_new;
-    return column;
-}
-
-static void list_derived_roots(block_packer *packer) {
-    const spki_draft *draft = packer->draft;
-    for (uint32_t i = 0; i < packer->site_count; i++) {
-        for (uint32_t j = 0; j < packer->sites[i].root_count; j++) {
-            uint32_t root = draft->roots.items[packer->sites[i].first_root + j];
-            if (spki_entry_root_kind(draft->dictionary.items[root]) == SPK_ROOT_DERIVED) {
-                column_of_root(packer->plan->columns.items, packer->plan->list.items,
-                               &packer->width, packer->number, root);
-            }
-        }
-    }
-}
-
-/* Lists the block's roots, and keeps a bitmap over that list for each change of map. Repeated
- * roots vanish here. False if a site has too many. */
-static bool collect_maps(block_packer *packer) {
-    spki_root_column *columns = packer->plan->columns.items;
-    uint32_t *list = packer->plan->list.items;
-    uint32_t width = packer->width;
-    size_t words = packer->words;
-    uint64_t *before = block_bitmap(packer, 0);
-    memset(before, 0, words * sizeof *before);
+/* Notes the block's low roots, and where they change. Returns how many other roots it names. */
+static size_t collect_low_roots(block_packer *packer) {
+    uint64_t all = 0;
+    uint64_t before = 0;
+    uint32_t changes = 0;
+    size_t others = 0;
     for (uint32_t i = 0; i < packer->site_count; i++) {
         const spki_draft_site *site = &packer->sites[i];
-        const uint32_t *roots = packer->draft->roots.items;
-        uint32_t end = site->first_root + site->root_count;
-        uint64_t *bitmap = before + words;
-        uint32_t is_change;
-        uint64_t set_bits = 0;
-        if (SPKI_LIKELY(words == 1)) {
-            uint64_t word = 0;
-            for (uint32_t j = site->first_root; j < end; j++) {
-                word |= (uint64_t)1
-                        << column_of_root(columns, list, &width, packer->number, roots[j]);
-            }
-            *bitmap = word;
-            is_change = site->has_map & (word != *before);
-        } else {
-            memset(bitmap, 0, words * sizeof *bitmap);
-            for (uint32_t j = site->first_root; j < end; j++) {
-                uint32_t column = column_of_root(columns, list, &width, packer->number, roots[j]);
-                set_bits += ~bitmap[column / 64] >> column % 64 & 1;
-                bitmap[column / 64] |= (uint64_t)1 << column % 64;
-            }
-            is_change = site->has_map && memcmp(bitmap, before, words * sizeof *bitmap) != 0;
-            if (set_bits > SPK_MAX_ROOTS) {
-                return false;
+        uint64_t change = (site->low_roots ^ before) & spki_all_if(site->has_map);
+        changes |= (uint32_t)(change != 0) << i;
+        before ^= change;
+        all |= before;
+        others += site->root_count;
+    }
+    packer->low_roots = all;
+    packer->changes = changes;
+    packer->direct_width = all ? spki_highest_bit(all) + 1 : 0;
+    return others;
+}
+
+/* Adds a root to the block's list if it is new. */
+SPKI_INLINE uint32_t column_of_root(block_packer *packer, uint32_t root) {
+    spki_root_column *known = &packer->plan->columns.items[root];
+    if (known->block != packer->plan->blocks.count + 1) {
+        *known = (spki_root_column){(uint32_t)packer->plan->blocks.count + 1, packer->listed_count};
+        packer->plan->list.items[packer->listed_count++] = root;
+        packer->direct_width = SPKI_MAX(packer->direct_width, root + 1);
+    }
+    return known->column;
+}
+
+/* Lists the block's other roots, and gives each site a bitmap over them. Repeats vanish here. */
+static SPKI_NOINLINE void collect_listed_roots(block_packer *packer) {
+    const spki_draft *draft = packer->draft;
+    const uint32_t *roots = draft->roots.items;
+    for (uint32_t i = 0; packer->plan->has_derived && i < packer->site_count; i++) {
+        for (uint32_t j = 0; j < packer->sites[i].root_count; j++) {
+            uint32_t root = roots[packer->sites[i].first_root + j];
+            if (spki_entry_root_kind(draft->dictionary.items[root]) == SPK_ROOT_DERIVED) {
+                column_of_root(packer, root);
             }
         }
-        packer->changes |= is_change << i;
-        packer->set_bits += set_bits * is_change;
-        before += words * is_change;
     }
-    packer->width = width;
-    packer->map_count = spki_popcount(packer->changes);
-    for (uint32_t column = 0; column < width; column++) {
-        packer->direct_width = SPKI_MAX(packer->direct_width, list[column] + 1);
+    packer->has_derived = packer->listed_count != 0;
+    /* The bitmap after the sites' stays empty. */
+    memset(listed_bitmap(packer, 0), 0,
+           (packer->site_count + 1) * packer->words * sizeof(uint64_t));
+    const uint64_t *before = listed_bitmap(packer, packer->site_count);
+    for (uint32_t i = 0; i < packer->site_count; i++) {
+        const spki_draft_site *site = &packer->sites[i];
+        uint64_t *bitmap = listed_bitmap(packer, i);
+        for (uint32_t j = 0; j < site->root_count; j++) {
+            uint32_t column = column_of_root(packer, roots[site->first_root + j]);
+            bitmap[column / 64] |= (uint64_t)1 << column % 64;
+        }
+        for (size_t word = 0; site->has_map && word < packer->words; word++) {
+            packer->changes |= (uint32_t)(bitmap[word] != before[word]) << i;
+        }
+        before = site->has_map ? bitmap : before;
     }
-    return true;
 }
 
-SPKI_INLINE void put_map_bitmap(spki_bit_writer *writer, const uint64_t *bitmap, uint32_t width) {
-    for (uint32_t done = 0; done < width; done += 32) {
-        spki_put(writer, (uint32_t)(bitmap[done / 64] >> done % 64), SPKI_MIN(width - done, 32));
+static SPKI_COLD uint32_t count_site_roots(const block_packer *packer, size_t site) {
+    uint32_t count = spki_popcount64(packer->sites[site].low_roots);
+    for (size_t word = 0; word < packer->words; word++) {
+        count += spki_popcount64(listed_bitmap(packer, site)[word]);
+    }
+    return count;
+}
+
+static SPKI_NOINLINE void put_bitmap_words(spki_bit_writer *writer, const uint64_t *bitmap,
+                                           uint32_t width) {
+    for (uint32_t done = 0; done < width; done += 64) {
+        spki_put_wide(writer, bitmap[done / 64], SPKI_MIN(width - done, 64));
     }
 }
 
-static void put_listed(spki_bit_writer *writer, const block_packer *packer) {
-    spki_bit_writer out = *writer;
+/* Each bit of `kept` must move down by the count of zeros below it. Step k moves those whose count
+ * has bit k set, by 2^k, so that gathering a word's kept bits takes six steps and no branch. */
+enum { GATHER_STEPS = 6 };
+
+static void plan_gather(uint64_t kept, uint64_t *moves) {
+    uint64_t zeros_below = ~kept << 1;
+    SPKI_UNROLL
+    for (unsigned step = 0; step < GATHER_STEPS; step++) {
+        uint64_t is_odd = zeros_below;
+        SPKI_UNROLL
+        for (unsigned shift = 1; shift < 64; shift *= 2) {
+            is_odd ^= is_odd << shift;
+        }
+        moves[step] = is_odd & kept;
+        kept = (kept ^ moves[step]) | moves[step] >> (1U << step);
+        zeros_below &= ~is_odd;
+    }
+}
+
+SPKI_INLINE uint64_t gather_bits(uint64_t bits, const uint64_t *moves) {
+    SPKI_UNROLL
+    for (unsigned step = 0; step < GATHER_STEPS; step++) {
+        uint64_t moved = bits & moves[step];
+        bits = (bits ^ moved) | moved >> (1U << step);
+    }
+    return bits;
+}
+
+static void put_listed(spki_bit_writer *writer, const block_packer *packer, unsigned low_count) {
     unsigned index_width = packer->layout->index_width;
-    for (uint32_t column = 0; column < packer->width; column++) {
-        spki_put(&out, packer->plan->list.items[column], index_width);
+    for (uint32_t column = 0; column < packer->listed_count; column++) {
+        spki_put_wide(writer, packer->plan->list.items[column], index_width);
     }
-    for (uint32_t map = 1; map <= packer->map_count; map++) {
-        put_map_bitmap(&out, block_bitmap(packer, map), packer->width);
+    for (uint64_t rest = packer->low_roots; rest; rest &= rest - 1) {
+        spki_put(writer, spki_lowest_bit(rest), index_width);
     }
-    *writer = out;
+    uint64_t moves[GATHER_STEPS];
+    plan_gather(packer->low_roots, moves);
+    for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
+        unsigned site = spki_lowest_bit(rest);
+        if (packer->listed_count) {
+            put_bitmap_words(writer, listed_bitmap(packer, site), packer->listed_count);
+        }
+        spki_put_wide(writer, gather_bits(packer->sites[site].low_roots, moves), low_count);
+    }
 }
 
 static void put_direct(spki_bit_writer *writer, const block_packer *packer) {
-    uint64_t *bitmap = block_bitmap(packer, 0);
+    uint64_t *bitmap = packer->plan->bitmaps.items; /* those over the list are not needed */
     for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
         const spki_draft_site *site = &packer->sites[spki_lowest_bit(rest)];
-        for (uint32_t i = 0; i * 64 < packer->direct_width; i++) {
-            bitmap[i] = 0;
+        if (SPKI_LIKELY(packer->listed_count == 0)) {
+            spki_put_wide(writer, site->low_roots, packer->direct_width);
+            continue;
         }
+        memset(bitmap, 0, (packer->direct_width + (size_t)63) / 64 * sizeof *bitmap);
+        bitmap[0] = site->low_roots;
         for (uint32_t i = 0; i < site->root_count; i++) {
             uint32_t root = packer->draft->roots.items[site->first_root + i];
             bitmap[root / 64] |= (uint64_t)1 << root % 64;
         }
-        put_map_bitmap(writer, bitmap, packer->direct_width);
+        put_bitmap_words(writer, bitmap, packer->direct_width);
     }
 }
 
 static SPKI_COLD void put_runs(spki_bit_writer *writer, const block_packer *packer) {
+    unsigned index_width = packer->layout->index_width;
     uint32_t end = 0;
-    for (uint32_t map = 1; map <= packer->map_count; map++) {
-        for (size_t i = 0; i < packer->words; i++) {
-            end += spki_popcount64(block_bitmap(packer, map)[i]);
-        }
+    for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
+        end += count_site_roots(packer, spki_lowest_bit(rest));
         spki_put_wide(writer, end, run_end_width(packer->layout));
     }
-    for (uint32_t map = 1; map <= packer->map_count; map++) {
-        for (size_t i = 0; i < packer->words; i++) {
-            for (uint64_t rest = block_bitmap(packer, map)[i]; rest; rest &= rest - 1) {
-                spki_put_wide(writer, packer->plan->list.items[i * 64 + spki_lowest_bit(rest)],
-                              packer->layout->index_width);
+    for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
+        unsigned site = spki_lowest_bit(rest);
+        for (size_t word = 0; word < packer->words; word++) {
+            for (uint64_t set = listed_bitmap(packer, site)[word]; set; set &= set - 1) {
+                spki_put_wide(writer, packer->plan->list.items[word * 64 + spki_lowest_bit(set)],
+                              index_width);
             }
+        }
+        for (uint64_t set = packer->sites[site].low_roots; set; set &= set - 1) {
+            spki_put_wide(writer, spki_lowest_bit(set), index_width);
         }
     }
 }
 
+/* The bits that runs would take, or 0 if a site has too many roots. */
+static SPKI_COLD uint64_t measure_runs(const block_packer *packer) {
+    uint64_t bits = 0;
+    for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
+        uint64_t count = count_site_roots(packer, spki_lowest_bit(rest));
+        if (count > SPK_MAX_ROOTS) {
+            packer->plan->full_site = &packer->sites[spki_lowest_bit(rest)];
+            return 0;
+        }
+        bits += run_end_width(packer->layout) + count * packer->layout->index_width;
+    }
+    return bits;
+}
+
 /* Writes the block in its smallest form. */
-static void write_block(const block_packer *packer, bool has_derived, spki_map_block *block) {
-    uint64_t maps = packer->map_count;
-    uint64_t index_width = packer->layout->index_width;
-    uint64_t listed = (index_width + maps) * packer->width;
-    uint64_t direct = has_derived ? UINT64_MAX : maps * packer->direct_width;
-    uint64_t runs = maps * run_end_width(packer->layout) + packer->set_bits * index_width;
+static void write_block(const block_packer *packer, spki_map_block *block) {
+    unsigned low_count = spki_popcount64(packer->low_roots);
+    uint32_t width = packer->listed_count + low_count;
+    uint64_t maps = spki_popcount16(packer->changes);
+    uint64_t listed = (packer->layout->index_width + maps) * width;
+    uint64_t direct = packer->has_derived ? UINT64_MAX : maps * packer->direct_width;
+    /* Runs are the slowest to read, so they are kept for bitmaps of more than a word. */
+    uint64_t runs = width > 64 ? measure_runs(packer) : UINT64_MAX;
     spk_stream *bits = &packer->plan->bits;
     spki_bit_writer writer;
-    *block = (spki_map_block){bits->bit_count, MAP_LISTED, packer->width, packer->changes};
-    if (!spki_stream_begin(bits, listed, &writer)) {
+    *block = (spki_map_block){bits->bit_count, MAP_LISTED, width, packer->changes};
+    if (packer->plan->full_site || !spki_stream_begin(bits, listed, &writer)) {
         return;
     }
-    /* Runs are the slowest to read, so they are kept for bitmaps of more than a word. */
-    if (packer->width > 64 && runs < SPKI_MIN(listed, direct)) {
+    if (runs < SPKI_MIN(listed, direct)) {
         block->form = MAP_RUNS;
         block->width = 0;
         put_runs(&writer, packer);
@@ -242,59 +297,59 @@ static void write_block(const block_packer *packer, bool has_derived, spki_map_b
         block->width = packer->direct_width;
         put_direct(&writer, packer);
     } else {
-        put_listed(&writer, packer);
+        put_listed(&writer, packer, low_count);
     }
     spki_stream_end(bits, &writer);
 }
 
-static bool has_derived_root(const spki_draft *draft) {
-    bool found = false;
-    for (size_t i = 0; i < draft->dictionary.count; i++) {
-        found |= spki_entry_root_kind(draft->dictionary.items[i]) == SPK_ROOT_DERIVED;
+/* False when out of memory. */
+static SPKI_NOINLINE bool prepare_for_listed_roots(const spk_allocator *allocator,
+                                                   const spki_draft *draft, spki_maps_plan *plan) {
+    size_t entries = draft->dictionary.count;
+    if (!SPKI_RESERVE(allocator, plan->columns, entries) ||
+        !SPKI_RESERVE(allocator, plan->list, entries) ||
+        !SPKI_RESERVE(allocator, plan->bitmaps, (entries / 64 + 1) * (SPKI_MAP_BLOCK_SITES + 1))) {
+        return false;
     }
-    return found;
+    plan->has_derived = false;
+    for (size_t i = 0; i < entries; i++) {
+        plan->columns.items[i].block = 0;
+        plan->has_derived |= spki_entry_root_kind(draft->dictionary.items[i]) == SPK_ROOT_DERIVED;
+    }
+    return true;
 }
 
-spk_status spki_plan_maps(const spk_allocator *allocator, const spki_draft *draft,
-                          spki_layout *layout, spki_maps_plan *plan) {
+bool spki_plan_maps(const spk_allocator *allocator, const spki_draft *draft, spki_layout *layout,
+                    spki_maps_plan *plan) {
     size_t entries = draft->dictionary.count;
     uint32_t site_count = layout->map_mode == SPKI_MAPS_NONE ? 0 : layout->site_count;
     plan->blocks.count = 0;
+    plan->full_site = NULL;
     spk_stream_reset(&plan->bits);
     layout->index_width = spki_index_width(entries);
     if (!SPKI_RESERVE(allocator, plan->blocks, site_count / SPKI_MAP_BLOCK_SITES + 1) ||
-        !SPKI_RESERVE(allocator, plan->columns, entries + 1) ||
-        !SPKI_RESERVE(allocator, plan->list, entries + 1) ||
-        !SPKI_RESERVE(allocator, plan->bitmaps, (entries / 64 + 1) * (SPKI_MAP_BLOCK_SITES + 1))) {
-        return SPK_ERROR_MEMORY;
+        (draft->roots.count && !prepare_for_listed_roots(allocator, draft, plan))) {
+        return false;
     }
-    memset(plan->columns.items, 0, entries * sizeof *plan->columns.items);
-    bool may_have_derived = has_derived_root(draft);
     uint64_t last_at = 0;
-    for (uint32_t first = 0; first < site_count; first += SPKI_MAP_BLOCK_SITES) {
+    for (uint32_t first = 0; first < site_count && !plan->full_site;
+         first += SPKI_MAP_BLOCK_SITES) {
         block_packer packer = {.draft = draft,
                                .layout = layout,
                                .plan = plan,
                                .sites = draft->sites.items + first,
-                               .site_count = SPKI_MIN(site_count - first, SPKI_MAP_BLOCK_SITES),
-                               .number = (uint32_t)plan->blocks.count + 1};
-        size_t root_count = 0;
-        for (uint32_t i = 0; i < packer.site_count; i++) {
-            root_count += packer.sites[i].root_count;
-        }
-        packer.words = SPKI_MIN(root_count, entries) / 64 + 1;
-        if (may_have_derived) {
-            list_derived_roots(&packer);
-        }
-        bool has_derived = packer.width != 0;
-        if (!collect_maps(&packer)) {
-            return SPK_ERROR_LIMIT;
+                               .site_count = SPKI_MIN(site_count - first, SPKI_MAP_BLOCK_SITES)};
+        size_t others = collect_low_roots(&packer);
+        if (others) {
+            packer.words = SPKI_MIN(others, entries) / 64 + 1;
+            collect_listed_roots(&packer);
         }
         last_at = plan->bits.bit_count;
-        write_block(&packer, has_derived, &plan->blocks.items[plan->blocks.count++]);
+        write_block(&packer, &plan->blocks.items[plan->blocks.count]);
+        plan->blocks.count++;
     }
     layout->map_offset_width = spki_header_width(last_at);
-    return plan->bits.status;
+    return plan->bits.status == SPK_OK;
 }
 
 void spki_put_maps(spki_bit_writer *writer, const spki_maps_plan *plan, const spki_layout *layout) {

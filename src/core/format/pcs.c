@@ -66,12 +66,20 @@ void spki_put_buckets(spki_bit_writer *writer, const spki_draft *draft, const sp
 
 void spki_put_pcs(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout) {
     const spki_draft_site *sites = draft->sites.items;
-    spki_bit_writer out = *writer;
     unsigned width = layout->pc_width;
-    for (uint32_t site = layout->no_pc_count, end = layout->site_count; site < end; site++) {
-        spki_put(&out, sites[site].pc & spki_mask(width), width);
+    uint32_t site = layout->no_pc_count;
+    uint32_t end = layout->site_count;
+    if (SPKI_FOR_SPEED && width == 8) {
+        SPKI_ASSERT(writer->fill == 0);
+        uint8_t *at = writer->at;
+        for (; site < end; site++) {
+            *at++ = (uint8_t)sites[site].pc;
+        }
+        writer->at = at;
     }
-    *writer = out;
+    for (; site < end; site++) {
+        spki_put_wide(writer, sites[site].pc, width);
+    }
 }
 
 /* ---- Reading ---- */

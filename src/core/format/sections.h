@@ -162,11 +162,13 @@ typedef struct spki_maps_plan {
     SPKI_ARRAY(spki_root_column) columns;
     SPKI_ARRAY(uint32_t) list;
     SPKI_ARRAY(uint64_t) bitmaps;
+    bool has_derived;
+    const spki_draft_site *full_site; /* one that has too many roots, or null */
 } spki_maps_plan;
 
-/* SPK_ERROR_LIMIT means that a site has too many distinct roots. */
-spk_status spki_plan_maps(const spk_allocator *allocator, const spki_draft *draft,
-                          spki_layout *layout, spki_maps_plan *plan);
+/* False when out of memory. */
+bool spki_plan_maps(const spk_allocator *allocator, const spki_draft *draft, spki_layout *layout,
+                    spki_maps_plan *plan);
 void spki_put_maps(spki_bit_writer *writer, const spki_maps_plan *plan, const spki_layout *layout);
 uint64_t spki_maps_end(const spki_layout *layout);
 const char *spki_check_maps(const spki_layout *layout, const uint8_t *uses);

@@ -52,9 +52,11 @@ void spki_put_slot_maps(spki_bit_writer *writer, const spki_draft *draft, const 
     for (size_t i = 0; i < draft->sites.count; i++) {
         const spki_draft_site *site = &draft->sites.items[i];
         uint32_t bitmap[MOST_SLOTS / 32] = {0};
-        for (uint32_t j = 0; j < site->root_count; j++) {
-            spk_value root = draft->dictionary.items[draft->roots.items[site->first_root + j]];
-            uint32_t slot = (root.index - lowest) >> slots->shift;
+        uint32_t listed = 0;
+        for (uint64_t low = site->low_roots; low || listed < site->root_count; low &= low - 1) {
+            uint32_t root =
+                low ? spki_lowest_bit(low) : draft->roots.items[site->first_root + listed++];
+            uint32_t slot = (draft->dictionary.items[root].index - lowest) >> slots->shift;
             bitmap[slot / 32] |= 1U << slot % 32;
         }
         for (uint32_t done = 0; done < slots->width; done += 32) {

@@ -1,21 +1,24 @@
-/* A site's roots. They are only listed here; the packer makes sets of them. */
+/* A site's roots. Those that its mask cannot hold are only listed here; the packer makes sets of
+ * them. */
 #include "record/state.h"
 
-static SPKI_NOINLINE bool grow_roots(spk_recorder *recorder) {
+static void note_root(spk_recorder *recorder, spk_value entry) {
     spki_draft *draft = &recorder->draft;
-    if (draft->roots.count >= (size_t)1 << 31) {
-        spki_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of 2^31 roots in all");
-    } else if (!SPKI_RESERVE(&recorder->allocator, draft->roots, draft->roots.count + 1)) {
-        spki_latch_memory(recorder);
-    }
-    return recorder->phase == SPKI_IN_SITE;
-}
-
-static void list_root(spk_recorder *recorder, spk_value entry) {
-    spki_draft *draft = &recorder->draft;
+    size_t known = draft->dictionary.count;
     uint32_t index = spki_index_of(recorder, entry);
-    if (SPKI_LIKELY(draft->roots.count < draft->roots.capacity) || grow_roots(recorder)) {
-        draft->roots.items[draft->roots.count++] = index;
+    recorder->site->has_map = true;
+    /* New entries are surely distinct, so a flood of them is stopped before it takes memory. */
+    recorder->new_root_count += index == known;
+    if (index < SPKI_LOW_ROOTS && spki_entry_root_kind(entry) != SPK_ROOT_DERIVED) {
+        recorder->site->low_roots |= (uint64_t)1 << index;
+    } else if (recorder->new_root_count > SPK_MAX_ROOTS) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, SPKI_TOO_MANY_ROOTS, SPK_MAX_ROOTS);
+    } else if (draft->roots.count >= (size_t)1 << 31) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of 2^31 roots in all");
+    } else if (SPKI_PUSH(&recorder->allocator, draft->roots, index)) {
+        recorder->site->root_count++;
+    } else {
+        spki_latch_memory(recorder);
     }
 }
 
@@ -39,26 +42,23 @@ static SPKI_NOINLINE void add_any_root(spk_recorder *recorder, const spk_root *r
     if (fault) {
         spki_latch(recorder, SPK_ERROR_MISUSE, "%s", fault);
     } else {
-        list_root(recorder,
+        note_root(recorder,
                   is_plain ? root->place : spki_pair_entry(root->kind, root->place, root->other));
     }
 }
 
-/* False if it takes more than the cache of recent values. */
-SPKI_INLINE bool add_recent_root(spk_recorder *recorder, spk_value place) {
-    spki_draft *draft = &recorder->draft;
-    const spki_recent_value *recent = spki_recent_slot(recorder, place);
-    if (!spki_is_recent(recent, place) || !recent->is_place ||
-        draft->roots.count == draft->roots.capacity) {
-        return false;
-    }
-    draft->roots.items[draft->roots.count++] = recent->index;
-    return true;
+/* The root's bit in a site's mask, or 0 if it takes more than that. */
+SPKI_INLINE uint64_t low_root_bit(spk_recorder *recorder, const spk_value *place) {
+    const spki_known_value *known = spki_slot_of(recorder, *place);
+    return SPKI_FOR_SPEED && spki_is_known(known, *place) ? known->root_bit : 0;
 }
 
 void spk_add_root(spk_recorder *recorder, spk_value place) {
-    if (SPKI_UNLIKELY(!recorder || recorder->phase != SPKI_IN_SITE ||
-                      !add_recent_root(recorder, place))) {
+    uint64_t bit = recorder && recorder->phase == SPKI_IN_SITE ? low_root_bit(recorder, &place) : 0;
+    if (SPKI_LIKELY(bit)) {
+        recorder->site->low_roots |= bit;
+        recorder->site->has_map = true;
+    } else {
         add_any_root(recorder, &(spk_root){.place = place}, __func__);
     }
 }
@@ -80,12 +80,15 @@ void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t count) 
         return;
     }
     recorder->site->has_map = true;
-    for (size_t i = 0; i < count; i++) {
-        if (SPKI_UNLIKELY(roots[i].kind != SPK_ROOT_PLAIN ||
-                          !add_recent_root(recorder, roots[i].place))) {
-            add_any_root(recorder, &roots[i], __func__);
+    uint64_t low_roots = 0;
+    for (const spk_root *root = roots; count; count--, root++) {
+        uint64_t bit = root->kind == SPK_ROOT_PLAIN ? low_root_bit(recorder, &root->place) : 0;
+        low_roots |= bit;
+        if (SPKI_UNLIKELY(!bit)) {
+            add_any_root(recorder, root, __func__);
         }
     }
+    recorder->site->low_roots |= low_roots;
 }
 
 static void add_slot_root(spk_recorder *recorder, uint8_t type, int32_t first_offset,

@@ -1,7 +1,7 @@
 /* Lists of values, and what they belong to: frames, nodes, and the extra list. */
 #include "record/state.h"
 
-static SPKI_NOINLINE uint32_t intern_live_value(spk_recorder *recorder, spk_value value) {
+static uint32_t intern_live_value(spk_recorder *recorder, spk_value value) {
     if (value.kind == SPK_NODE) {
         recorder->nodes_named = SPKI_MAX(recorder->nodes_named, (uint64_t)value.index + 1);
     } else if (value.kind > SPK_MARKER) {
@@ -13,15 +13,15 @@ static SPKI_NOINLINE uint32_t intern_live_value(spk_recorder *recorder, spk_valu
 
 /* ---- The open list ---- */
 
-SPKI_INLINE void note_room(spk_recorder *recorder) {
-    recorder->list_room = (uint32_t)SPKI_MIN(recorder->list_entries.capacity, SPK_MAX_VALUES);
-}
-
 SPKI_INLINE void open_list(spk_recorder *recorder, spki_open_list_kind kind) {
     recorder->list_kind = kind;
     recorder->list_count = recorder->list_index_bits = 0;
-    recorder->list_entries.count = 0;
-    note_room(recorder);
+    recorder->list_end = recorder->list_entries.items;
+    recorder->list_room = recorder->list_capacity;
+}
+
+SPKI_INLINE uint32_t live_count(const spk_recorder *recorder) {
+    return (uint32_t)(recorder->list_end - recorder->list_entries.items);
 }
 
 /* False for a count of 0 too. */
@@ -35,6 +35,7 @@ static SPKI_NOINLINE bool make_room(spk_recorder *recorder, size_t count, const 
     if (!spki_expect(recorder, SPKI_IN_SITE, function)) {
         return false;
     }
+    uint32_t live = live_count(recorder);
     uint32_t first_slot = recorder->list_kind == SPKI_IN_STACK ? recorder->local_count : 0;
     if (recorder->list_kind == SPKI_NO_LIST) {
         spki_latch(recorder, SPK_ERROR_MISUSE,
@@ -44,31 +45,32 @@ static SPKI_NOINLINE bool make_room(spk_recorder *recorder, size_t count, const 
                    SPK_MAX_VALUES);
     } else if (SPKI_RESERVE(&recorder->allocator, recorder->list_entries,
                             recorder->list_count + count)) {
-        note_room(recorder);
+        recorder->list_end = recorder->list_entries.items + live;
+        recorder->list_room = recorder->list_capacity =
+            (uint32_t)SPKI_MIN(recorder->list_entries.capacity, SPK_MAX_VALUES);
     } else {
         spki_latch_memory(recorder);
     }
     return recorder->phase == SPKI_IN_SITE;
 }
 
-/* Appends values for as long as they are recent ones, and returns the first other. Which are dead
+/* Appends values for as long as they are known ones, and returns the first other. Which are dead
  * cannot be predicted, so each is stored as an entry, and a dead one is then overwritten. */
-SPKI_INLINE const spk_value *append_recent(spk_recorder *recorder, const spk_value *value,
-                                           const spk_value *end) {
-    spki_live_slot *entries = recorder->list_entries.items;
-    size_t entry_count = recorder->list_entries.count;
+SPKI_INLINE const spk_value *append_known(spk_recorder *recorder, const spk_value *value,
+                                          const spk_value *end) {
+    spki_live_slot *entry = recorder->list_end;
     uint32_t index_bits = recorder->list_index_bits;
     uint32_t slot = recorder->list_count;
     for (; value != end; value++, slot++) {
-        const spki_recent_value *recent = spki_recent_slot(recorder, *value);
-        entries[entry_count].slot = slot;
-        if (!spki_is_recent(recent, *value)) {
+        const spki_known_value *known = spki_slot_of(recorder, *value);
+        entry->slot = slot;
+        if (!spki_is_known(known, *value)) {
             break;
         }
-        index_bits |= entries[entry_count].index = recent->index;
-        entry_count += recent->is_live;
+        index_bits |= entry->index = known->index;
+        entry = (spki_live_slot *)((char *)entry + known->entry_size);
     }
-    recorder->list_entries.count = entry_count;
+    recorder->list_end = entry;
     recorder->list_index_bits = index_bits;
     recorder->list_count = slot;
     return value;
@@ -77,11 +79,11 @@ SPKI_INLINE const spk_value *append_recent(spk_recorder *recorder, const spk_val
 /* There is room for them all. */
 static SPKI_NOINLINE void append_any(spk_recorder *recorder, const spk_value *value,
                                      const spk_value *end) {
-    for (; value != end; value = append_recent(recorder, value + 1, end)) {
+    for (; value != end; value = append_known(recorder, value + 1, end)) {
         uint32_t slot = recorder->list_count++;
         if (value->kind != SPK_DEAD) {
             spki_live_slot entry = {slot, intern_live_value(recorder, *value)};
-            recorder->list_entries.items[recorder->list_entries.count++] = entry;
+            *recorder->list_end++ = entry;
             recorder->list_index_bits |= entry.index;
         }
     }
@@ -99,14 +101,14 @@ void spk_add_values(spk_recorder *recorder, const spk_value *values, size_t coun
         add_any_values(recorder, values, count, __func__);
         return;
     }
-    const spk_value *rest = append_recent(recorder, values, values + count);
+    const spk_value *rest = append_known(recorder, values, values + count);
     if (rest != values + count) {
         append_any(recorder, rest, values + count);
     }
 }
 
 void spk_add_value(spk_recorder *recorder, spk_value value) {
-    if (!has_room(recorder, 1) || append_recent(recorder, &value, &value + 1) == &value) {
+    if (!has_room(recorder, 1) || append_known(recorder, &value, &value + 1) == &value) {
         spk_value copy = value; /* so that the usual path leaves it in registers */
         add_any_values(recorder, &copy, 1, __func__);
     }
@@ -122,7 +124,7 @@ void spk_add_dead(spk_recorder *recorder, size_t count) {
 SPKI_INLINE uint32_t share_open_list(spk_recorder *recorder, uint32_t local_count,
                                      uint32_t monitors, uint32_t method) {
     spki_draft_list list = {.live = recorder->list_entries.items,
-                            .live_count = (uint32_t)recorder->list_entries.count,
+                            .live_count = live_count(recorder),
                             .index_bits = recorder->list_index_bits,
                             .count = recorder->list_count,
                             .local_count = local_count,

@@ -88,13 +88,27 @@ static bool sort_sites(spk_recorder *recorder) {
 
 /* ---- The blob ---- */
 
+/* Messages count sites in the order of recording. */
+static SPKI_COLD uint32_t recorded_place(const spk_recorder *recorder, uint32_t number) {
+    for (uint32_t place = 0; place < recorder->numbers.count; place++) {
+        if (recorder->numbers.items[place] == number) {
+            return place;
+        }
+    }
+    return number;
+}
+
 static void pack_unit(spk_recorder *recorder) {
     if (!sort_sites(recorder) || !spki_list_details(recorder)) {
         spki_latch_memory(recorder);
         return;
     }
-    spk_status status =
-        spki_pack(recorder->packer, &recorder->draft, &recorder->blob, &recorder->error);
+    uint32_t full_site = SPK_NO_SITE;
+    spk_status status = spki_pack(recorder->packer, &recorder->draft, &recorder->blob, &full_site,
+                                  &recorder->error);
+    if (full_site != SPK_NO_SITE) {
+        spki_place_error(&recorder->error, "site", recorded_place(recorder, full_site));
+    }
     recorder->phase = status == SPK_OK ? SPKI_FINISHED : SPKI_FAILED;
 }
 

@@ -1,22 +1,19 @@
 /* Shares equal groups. Each is written to the stream, then looked up among the earlier ones; on a
  * hit the stream is rolled back and the earlier offset is used. A hash finds the candidates, and a
- * comparison of bytes decides. */
+ * comparison decides. A list that fits a word is looked up as that word, before it is written. */
 #ifndef SPKI_RECORD_GROUPS_H
 #define SPKI_RECORD_GROUPS_H
 
 #include "format/format.h"
 #include "record/index.h"
 
-enum {
-    /* By chance a chain is never this long. If one is, sharing suffers and time does not. */
-    SPKI_MOST_CANDIDATES = 64
-};
-
 typedef struct spki_group {
-    uint32_t start, size; /* in bytes */
-    uint32_t shape;       /* see format.h */
-    uint32_t base;        /* the offset of the list that it patches, or 0 */
-    uint32_t method;      /* of the frame that first used it, which guides the choice of a base */
+    uint64_t key;    /* a list that fits a word; or the hash of any other, with the top bit set */
+    uint32_t shape;  /* see format.h */
+    uint32_t start;  /* in bytes */
+    uint32_t method; /* of the frame that first used it, which guides the choice of a base */
+    uint32_t base;   /* the offset of the list that it patches, or 0 */
+    uint32_t whole_size, whole_start; /* unpatched; for a patch, those bytes are in `wholes` */
 } spki_group;
 
 typedef struct spki_groups {
@@ -24,6 +21,7 @@ typedef struct spki_groups {
     uint64_t seed;
     SPKI_ARRAY(spki_group) known;
     spki_index index;
+    SPKI_ARRAY(uint8_t) wholes;
     SPKI_ARRAY(spki_live_slot) patch;
 } spki_groups;
 
@@ -38,9 +36,10 @@ uint32_t spki_share_group(spki_groups *groups, size_t start, uint32_t shape);
 /* Writes a list, whole or as a patch to an earlier list of the same method. */
 uint32_t spki_share_long_list(spki_groups *groups, const spki_draft_list *list, uint32_t method);
 
+/* Adds the group that ends the stream. */
 SPKI_INLINE uint32_t spki_keep_group(spki_groups *groups, spki_group group, uint32_t hash) {
     spk_stream *stream = groups->stream;
-    if (SPKI_UNLIKELY(group.start + (uint64_t)group.size > SPK_MAX_BLOB_SIZE)) {
+    if (SPKI_UNLIKELY(stream->bit_count > (uint64_t)SPK_MAX_BLOB_SIZE * 8)) {
         stream->status = SPK_ERROR_LIMIT;
     } else if (!SPKI_PUSH(&stream->allocator, groups->known, group) ||
                !spki_index_add(&groups->index, &stream->allocator, hash)) {
@@ -49,41 +48,29 @@ SPKI_INLINE uint32_t spki_keep_group(spki_groups *groups, spki_group group, uint
     return group.start + 1;
 }
 
-/* A group of 1 to 8 bytes as a word. The stream has room for a word past its end. */
-SPKI_INLINE uint64_t spki_group_word(const uint8_t *bytes, size_t size) {
-    return spki_load_le64(bytes) & UINT64_MAX >> (64 - 8 * size);
-}
-
-/* Writes any list. One that fits a word is hashed and compared as that word, and is never patched.
- */
+/* Writes any list. One that fits a word is never patched. */
 SPKI_INLINE uint32_t spki_share_list(spki_groups *groups, const spki_draft_list *list,
                                      uint32_t method) {
-    spk_stream *stream = groups->stream;
     uint64_t word = 0;
     unsigned bit_count = spki_list_as_word(list, &word);
     if (SPKI_UNLIKELY(bit_count == 0)) {
         spki_draft_list copy = *list; /* so that the caller's can stay in registers */
         return spki_share_long_list(groups, &copy, method);
     }
-    uint32_t start = (uint32_t)spki_start_group(stream);
-    if (!spki_write_first_bits(stream, word, bit_count)) {
-        return 0;
-    }
-    uint32_t size = (uint32_t)spki_finish_group(stream) - start;
-
-    uint32_t hash = spki_hash_end(spki_hash_word(groups->seed, word), list->local_count);
-    uint32_t candidate = spki_first_candidate(&groups->index, hash);
-    for (unsigned tried = 0; candidate > groups->index.forgotten && tried < SPKI_MOST_CANDIDATES;
-         tried++) {
-        const spki_group *known = &groups->known.items[candidate - 1];
-        if (SPKI_LIKELY(known->size == size && known->shape == list->local_count &&
-                        spki_group_word(stream->bytes + known->start, size) == word)) {
-            spki_roll_back(stream, start);
+    uint32_t shape = list->local_count;
+    uint32_t hash = spki_hash_end(spki_hash_word(groups->seed, word), shape);
+    for (uint32_t i = spki_first_candidate(&groups->index, hash); i > groups->index.forgotten;
+         i = spki_next_candidate(&groups->index, i)) {
+        const spki_group *known = &groups->known.items[i - 1];
+        if (SPKI_LIKELY(known->key == word && known->shape == shape)) {
             return known->start + 1;
         }
-        candidate = spki_next_candidate(&groups->index, candidate);
     }
-    return spki_keep_group(groups, (spki_group){start, size, list->local_count, 0, method}, hash);
+    uint32_t start = (uint32_t)(groups->stream->bit_count / 8);
+    if (!spki_write_word_group(groups->stream, word, bit_count)) {
+        return 0;
+    }
+    return spki_keep_group(groups, (spki_group){word, shape, start, method, 0, 0, 0}, hash);
 }
 
 #endif

@@ -46,7 +46,7 @@ void spki_index_release(spki_index *index, const spk_allocator *allocator) {
 }
 
 void spki_index_cut(spki_index *index, size_t count) {
-    if (count == 0 && index->mask >= FIRST_HEAD_COUNT) {
+    if (count == 0 && index->links.count) {
         /* The next unit is probably small, and a small table stays in the cache. */
         index->links.count = 0;
         use_heads(index, FIRST_HEAD_COUNT);

@@ -8,10 +8,10 @@ void spki_note_needs(spk_recorder *recorder) {
     }
     bool has_room = spki_graph_add_node(&recorder->graph, &recorder->allocator,
                                         (uint8_t)recorder->nodes.items[number].op);
-    for (size_t i = 0; i < recorder->list_entries.count && has_room; i++) {
-        spki_live_slot arg = recorder->list_entries.items[i];
-        has_room = spki_graph_add_arg(&recorder->graph, &recorder->allocator, arg.slot,
-                                      recorder->draft.dictionary.items[arg.index]);
+    for (const spki_live_slot *arg = recorder->list_entries.items;
+         arg != recorder->list_end && has_room; arg++) {
+        has_room = spki_graph_add_arg(&recorder->graph, &recorder->allocator, arg->slot,
+                                      recorder->draft.dictionary.items[arg->index]);
     }
     if (!has_room) {
         spki_latch_memory(recorder);

@@ -103,7 +103,7 @@ spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
     recorder->groups.stream = &recorder->draft.groups;
     spki_stream_init(&recorder->draft.groups, &chosen);
     recorder->packer = spki_packer_create(&chosen);
-    if (!recorder->packer ||
+    if (!recorder->packer || !SPKI_RESERVE(&chosen, recorder->list_entries, 1) ||
         !spki_index_init(&recorder->dictionary_index, &chosen, SPKI_NO_WINDOW) ||
         !spki_index_init(&recorder->call_index, &chosen, SPKI_SHARING_WINDOW) ||
         !spki_index_init(&recorder->details_index, &chosen, SPKI_NO_WINDOW) ||
@@ -111,6 +111,7 @@ spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
         spk_recorder_destroy(recorder);
         return NULL;
     }
+    recorder->list_end = recorder->list_entries.items;
     return recorder;
 }
 
@@ -130,8 +131,10 @@ void spk_recorder_destroy(spk_recorder *recorder) {
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.details);
     SPKI_RELEASE_ARRAY(&allocator, recorder->draft.saves);
     SPKI_RELEASE_ARRAY(&allocator, recorder->settings);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->indexed);
     SPKI_RELEASE_ARRAY(&allocator, recorder->groups.known);
     SPKI_RELEASE_ARRAY(&allocator, recorder->groups.patch);
+    SPKI_RELEASE_ARRAY(&allocator, recorder->groups.wholes);
     SPKI_RELEASE_ARRAY(&allocator, recorder->marks);
     SPKI_RELEASE_ARRAY(&allocator, recorder->sort_keys);
     SPKI_RELEASE_ARRAY(&allocator, recorder->numbers);
@@ -150,6 +153,7 @@ void spk_recorder_reset(spk_recorder *recorder) {
     }
     cut_back(recorder, (spki_extent){0});
     spk_stream_reset(&recorder->draft.groups);
+    recorder->groups.wholes.count = 0;
     spki_index_cut(&recorder->details_index, 0);
     recorder->draft.details.count = recorder->draft.saves.count = 0;
     recorder->marks.count = recorder->settings.count = 0;
@@ -186,7 +190,7 @@ spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flag
     spki_extent before = current_extent(recorder);
     recorder->phase = SPKI_IN_SITE;
     recorder->before_site = before;
-    recorder->frame_count = recorder->extra = 0;
+    recorder->frame_count = recorder->new_root_count = recorder->extra = 0;
     recorder->nodes_named = 0;
     recorder->has_extra = false;
     recorder->nodes.count = 0;
@@ -203,8 +207,6 @@ void spk_end_site(spk_recorder *recorder) {
         return;
     }
     spki_draft_site *site = recorder->site;
-    site->root_count = (uint32_t)recorder->draft.roots.count - site->first_root;
-    site->has_map |= site->root_count != 0;
     if (SPKI_UNLIKELY(recorder->nodes_named | recorder->nodes.count | recorder->extra)) {
         site->annex = spki_close_annex(recorder);
     }

@@ -29,16 +29,17 @@ typedef struct spki_saved_mark {
     uint32_t serial;
 } spki_saved_mark;
 
-enum { SPKI_RECENT_BITS = 9 };
+enum { SPKI_KNOWN_BITS = 9 };
 
-/* A direct-mapped cache in front of the dictionary's index. It holds checked values only, and no
- * nodes, pairs, or constants other than 0. Slot 0 is kept for the dead value, which is all zeros.
- */
-typedef struct spki_recent_value {
+/* A direct-mapped table in front of the dictionary's index. A slot belongs to the first value of
+ * the unit that wants it, which then needs no entry in the index. It holds no nodes, pairs, or
+ * constants other than 0. Slot 0 is kept for the dead value, which is all zeros. */
+typedef struct spki_known_value {
     uint64_t head;
+    uint64_t root_bit; /* for a place among the low roots; else 0 */
     uint32_t index;
-    bool is_live, is_place;
-} spki_recent_value;
+    uint64_t entry_size; /* that it takes in the open list: 0 for the dead value */
+} spki_known_value;
 
 /* Until spk_finish, a draft site's `details` holds its flags; or, if it `has_settings`, the index
  * of these. Few sites have any, and they may be set late. */
@@ -58,7 +59,9 @@ struct spk_recorder {
     uint32_t list_count;
     uint32_t list_room; /* what it can hold with no further check; 0 when no list is open */
     uint32_t list_index_bits;
-    SPKI_ARRAY(spki_live_slot) list_entries;
+    uint32_t list_capacity; /* what `list_room` is when one is opened */
+    spki_live_slot *list_end;
+    SPKI_ARRAY(spki_live_slot) list_entries; /* never null; its count is not used */
 
     /* The open frame. */
     uint32_t method, position, frame_flags;
@@ -68,7 +71,7 @@ struct spk_recorder {
     /* The open site, which is the last of the draft's. */
     spki_draft_site *site;
     spki_extent before_site;
-    uint32_t frame_count;
+    uint32_t frame_count, new_root_count;
     uint64_t nodes_named; /* one more than the highest SPK_NODE value */
     uint32_t extra;
     bool has_extra;
@@ -79,6 +82,7 @@ struct spk_recorder {
     spki_draft draft;
     spki_groups groups;
     spki_index dictionary_index, call_index, details_index;
+    SPKI_ARRAY(uint32_t) indexed; /* the dictionary's entries that are in its index */
     SPKI_ARRAY(spki_site_settings) settings;
     SPKI_ARRAY(spki_saved_mark) marks;
     uint32_t serial; /* of the last mark or site, in any unit */
@@ -91,7 +95,7 @@ struct spk_recorder {
 
     spk_allocator allocator;
     spk_error error;
-    spki_recent_value recent[1 << SPKI_RECENT_BITS];
+    spki_known_value known[1 << SPKI_KNOWN_BITS];
 };
 
 /* Latch an error, unless one is latched already. `recorder` may be null. */
@@ -169,14 +173,14 @@ uint32_t spki_index_of(spk_recorder *recorder, spk_value entry);
 /* Keeps the first `count` entries. */
 void spki_cut_dictionary(spk_recorder *recorder, size_t count);
 
-SPKI_INLINE spki_recent_value *spki_recent_slot(spk_recorder *recorder, spk_value value) {
-    return &recorder->recent[spki_head_of(value) * 0x9e3779b97f4a7c15U >> (64 - SPKI_RECENT_BITS)];
+SPKI_INLINE spki_known_value *spki_slot_of(spk_recorder *recorder, spk_value value) {
+    return &recorder->known[spki_head_of(value) * 0x9e3779b97f4a7c15U >> (64 - SPKI_KNOWN_BITS)];
 }
 
 /* A unit uses the same few values again and again, so this is nearly always true, and spki_index_of
  * is not needed. It is true of a dead value too, which lets callers treat all values alike. */
-SPKI_INLINE bool spki_is_recent(const spki_recent_value *slot, spk_value value) {
-    return SPKI_LIKELY(slot->head == spki_head_of(value)) && SPKI_LIKELY(value.bits == 0);
+SPKI_INLINE bool spki_is_known(const spki_known_value *slot, spk_value value) {
+    return SPKI_LIKELY(((slot->head ^ spki_head_of(value)) | value.bits) == 0);
 }
 
 #endif

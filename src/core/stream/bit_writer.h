@@ -60,15 +60,16 @@ SPKI_INLINE size_t spki_start_group(spk_stream *stream) {
     return spki_finish_group(stream);
 }
 
-/* Writes a group's first bits, up to SPKI_PUT_BITS of them. False if the stream has failed. */
-SPKI_INLINE bool spki_write_first_bits(spk_stream *stream, uint64_t bits, unsigned width) {
+/* Writes a whole group of up to SPKI_PUT_BITS, after one that is finished. False if the stream has
+ * failed. */
+SPKI_INLINE bool spki_write_word_group(spk_stream *stream, uint64_t bits, unsigned width) {
+    SPKI_ASSERT(stream->status != SPK_OK || stream->bit_count % 8 == 0);
     size_t start = (size_t)(stream->bit_count / 8);
     if (!spki_stream_reserve(stream, (uint64_t)start + SPKI_PUT_BITS / 8 + SPKI_STREAM_SLACK)) {
         return false;
     }
-    uint64_t end = stream->bit_count + width;
+    stream->bit_count += (width + 7) & ~7U;
     spki_store_le64(stream->bytes + start, bits);
-    stream->bit_count = end;
     return true;
 }
 
