@@ -96,7 +96,7 @@ endif()
 
 # ---- The tools, programs, examples and tests ----
 
-set(tools_modules jansson zlib libmd libelf)
+set(tools_modules jansson zlib libmd libelf libdw)
 include(cmake/dependencies.cmake)
 if(with_tools)
   spk_sources(tools_sources tools/*)

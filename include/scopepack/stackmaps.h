@@ -52,6 +52,13 @@ typedef struct spk_stackmap_record {
  * its size, so you may change it. */
 SPK_API spk_value spk_stackmap_value(const spk_stackmap_record *record, size_t index);
 
+/* How a frame is left at one instruction, as a row of .eh_frame says. This struct never grows. */
+typedef struct spk_unwind_row {
+    spk_step step;
+    uint32_t saved_count;
+    spk_saved_register saved[SPK_MAX_UNIT_SAVES]; /* in the same order in each row */
+} spk_unwind_row;
+
 /* All zeros means statepoints of this machine, each with one frame whose locals are its values. */
 typedef struct spk_stackmap_options {
     size_t struct_size;
@@ -68,6 +75,14 @@ typedef struct spk_stackmap_options {
      * site is open and must stay so. Its pc, flags, extra list and roots are recorded for you; you
      * may add roots. False stops the function with SPK_ERROR_HOST. */
     bool (*describe)(void *context, const spk_stackmap_record *record, spk_recorder *recorder);
+
+    /* Optional, but a stack walk needs it: LLVM's stack size leaves out arguments that are pushed
+     * for a call, and says nothing of a dynamic frame or of saved registers. It fills in `*row`,
+     * which arrives as zeros, for the instruction that holds the function's byte `pc`. For a
+     * statepoint that is the call. False makes the site's step SPK_STEP_UNKNOWN. */
+    bool (*unwind)(void *unwind_context, uint64_t function_address, uint32_t pc,
+                   spk_unwind_row *row);
+    void *unwind_context;
 
     /* Reads one table, and ignores what follows it. MCJIT's section ends with padding and room for
      * stubs, which it does not clear. */
@@ -105,6 +120,9 @@ SPK_API bool spk_stackmaps_next(spk_stackmaps *maps, spk_stackmap_function *func
 /* Records a site for each record of the current function, and sets the frame size (0 if it is
  * dynamic). Call it between sites. A site's pc is the record's offset: for a statepoint, that of
  * the return address. A statepoint's site flags are its calling convention plus its flags << 16.
+ *
+ * With `unwind`, each site has a step of its own, and the unit's is SPK_STEP_UNKNOWN. The unit
+ * saves the registers of its first row; a site whose row saves others has an unknown step.
  *
  * A malformed record is SPK_ERROR_BAD_INPUT, and one that a blob cannot express is
  * SPK_ERROR_UNSUPPORTED. After any failure none of the function's sites remain, and you may go on

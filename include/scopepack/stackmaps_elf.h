@@ -13,8 +13,9 @@ extern "C" {
  * method 0, get the function's name, or its address in hexadecimal if it has no symbol.
  *
  * `options` may be null. The byte order is the file's, and so is the pointer size unless it is
- * given. `recorder` is reset before each unit. After a failure the units before it stay in
- * `archive`. libelf takes its own memory from malloc.
+ * given. Without `unwind`, steps come from the file's .eh_frame. `recorder` is reset before each
+ * unit. After a failure the units before it stay in `archive`. libelf and libdw take their own
+ * memory from malloc.
  *
  * This call holds memory while it runs, so its callbacks, and the archive's writer, must return.
  * Relocations that it cannot apply are SPK_ERROR_UNSUPPORTED. */

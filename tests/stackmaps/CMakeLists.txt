@@ -7,7 +7,12 @@ add_executable(run-safepoint run_safepoint.c)
 target_link_libraries(run-safepoint PRIVATE scopepack ${CMAKE_DL_LIBS})
 spk_add_warnings(run-safepoint)
 
+add_executable(print-steps print_steps.c)
+target_link_libraries(print-steps PRIVATE scopepack-tools)
+spk_add_warnings(print-steps)
+
 foreach(version 14 19)
+  spk_add_script_test(stackmaps-steps-llvm-${version} agrees_with_dwarfdump.sh ${version})
   spk_add_script_test(stackmaps-agree-with-llvm-${version} agrees_with_readobj.sh ${version})
   spk_add_script_test(stackmaps-run-llvm-${version} runs.sh ${version})
 endforeach()

@@ -370,6 +370,44 @@ Test(section, the_host_tells_the_kinds_apart_by_id) {
     cr_assert(spk_site_has_map(&unit, 0) && !spk_site_has_map(&unit, 1));
 }
 
+/* Each call gives the next row, whose frame size is the pc that was asked for. */
+static bool unwind_in_turn(void *context, uint64_t address, uint32_t pc, spk_unwind_row *row) {
+    const spk_unwind_row **next = context;
+    cr_assert(address == 0x1000 && row->saved_count == 0);
+    *row = *(*next)++;
+    row->step.frame_size = pc;
+    return row->step.kind == SPK_STEP_FROM_REGISTER;
+}
+
+Test(section, a_step_is_unknown_unless_its_row_has_the_units_saves) {
+    const spk_step step = {SPK_STEP_FROM_REGISTER, 0, 7, 0, -8};
+    const spk_unwind_row rows[] = {{{0}, 1, {{-24, 12, 0}}}, {step, SPK_MAX_UNIT_SAVES + 1, {{0}}},
+                                   {step, 1, {{-16, 3, 0}}}, {step, 1, {{-24, 3, 0}}},
+                                   {step, 0, {{0}}},         {step, 1, {{-16, 3, 0}}}};
+    const spk_unwind_row *next;
+    options.unwind = unwind_in_turn;
+    options.unwind_context = &next;
+    put_table(1, 6, 40);
+    for (uint64_t id = 0; id < 6; id++) {
+        put_record(id, LOCATIONS(PREFIX(0)));
+    }
+    for (; options.kind <= SPK_STACKMAP_PLAIN; options.kind++) {
+        next = rows;
+        cr_assert_eq(import_first_function(), SPK_OK);
+        for (uint32_t site = 0; site < 6; site++) {
+            spk_step got = spk_site_step(&unit, site);
+            int64_t asked = spk_site_pc(&unit, site) - (options.kind == SPK_STACKMAP_STATEPOINT);
+            cr_assert(site == 2 || site == 5 ? got.reg == 7 && got.frame_size == asked
+                                             : got.kind == SPK_STEP_UNKNOWN,
+                      "site %u", site);
+        }
+        spk_saved_register saved;
+        cr_assert_eq(spk_read_unit_saved_registers(&unit, &saved, 1), 1);
+        cr_assert(saved.reg == 3 && saved.offset == -16 && spk_frame_size(&unit) == 40);
+        cr_assert_eq(spk_site_step(&unit, SPK_NO_SITE).kind, SPK_STEP_UNKNOWN);
+    }
+}
+
 /* ---- Tables ---- */
 
 Test(section, tables_follow_each_other_and_shares_add_up) {

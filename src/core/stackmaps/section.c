@@ -169,7 +169,7 @@ SPKI_COLD bool spk_stackmaps_next(spk_stackmaps *maps, spk_stackmap_function *fu
     }
     uint32_t number = section->next_function++;
     size_t at = table->functions + (size_t)number * LLVM_FUNCTION_SIZE;
-    function->address = spki_llvm_field(section, at, 8);
+    function->address = section->address = spki_llvm_field(section, at, 8);
     function->address_offset = at;
     function->record_count = llvm_record_count(section, at);
 

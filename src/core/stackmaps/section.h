@@ -34,7 +34,7 @@ typedef struct SPKI_MAY_ALIAS spki_llvm_section {
     uint32_t next_function; /* of that table */
 
     bool has_function;
-    uint64_t stack_size;
+    uint64_t address, stack_size;
     size_t records, records_end;
 } spki_llvm_section;
 

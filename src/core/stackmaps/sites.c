@@ -38,6 +38,7 @@ typedef struct llvm_site {
     spk_stackmap_record shown; /* first, so that spk_stackmap_value finds the rest */
     const spki_llvm_section *section;
     spki_llvm_record record;
+    spk_site_handle handle;
     uint32_t flags;
     uint32_t first_value, first_pair, first_alloca; /* indexes of locations */
     spk_error *error;
@@ -304,11 +305,33 @@ static spk_status record_llvm_roots(const llvm_site *site, spk_recorder *recorde
     return status;
 }
 
+/* ---- Steps ---- */
+
+/* `first` is the function's first row, or has an unknown step while there has been none. */
+SPKI_COLD static void record_llvm_step(const llvm_site *site, spk_unwind_row *first,
+                                       spk_recorder *recorder) {
+    const spk_stackmap_options *options = &site->section->options;
+    /* A statepoint's pc follows its call, and may be in the next row or the next function. */
+    uint32_t pc = site->record.pc - (site->shown.kind == SPK_STACKMAP_STATEPOINT);
+    spk_unwind_row row = {0};
+    if (!options->unwind(options->unwind_context, site->section->address, pc, &row) ||
+        row.saved_count > SPK_MAX_UNIT_SAVES) {
+        return;
+    }
+    if (first->step.kind == SPK_STEP_UNKNOWN) {
+        *first = row;
+    }
+    if (row.saved_count == first->saved_count &&
+        memcmp(row.saved, first->saved, row.saved_count * sizeof *row.saved) == 0) {
+        spk_set_site_step(recorder, site->handle, row.step);
+    }
+}
+
 /* ---- Sites ---- */
 
-static spk_status record_llvm_site(const llvm_site *site, spk_recorder *recorder) {
+static spk_status record_llvm_site(llvm_site *site, spk_recorder *recorder) {
     const spk_stackmap_options *options = &site->section->options;
-    spk_begin_site(recorder, site->record.pc, site->flags);
+    site->handle = spk_begin_site(recorder, site->record.pc, site->flags);
     if (!options->describe) {
         spk_begin_frame(recorder, 0, 0, 0);
         for (uint32_t i = 0; i < site->shown.value_count; i++) {
@@ -341,6 +364,9 @@ spk_status spk_stackmaps_record(const spk_stackmaps *maps, spk_recorder *recorde
     }
     const spk_error *latched = spk_recorder_error(recorder);
     spk_mark start = spk_set_mark(recorder);
+    spk_unwind_row first_row;
+    first_row.step.kind = SPK_STEP_UNKNOWN;
+    first_row.saved_count = 0;
     spk_status status = SPK_OK;
     for (size_t at = section->records;
          at < section->records_end && status == SPK_OK && latched->status == SPK_OK;) {
@@ -351,14 +377,26 @@ spk_status spk_stackmaps_record(const spk_stackmaps *maps, spk_recorder *recorde
         if (status == SPK_OK) {
             status = record_llvm_site(&site, recorder);
         }
+        if (status == SPK_OK && section->options.unwind) {
+            record_llvm_step(&site, &first_row, recorder);
+        }
         latched = spk_recorder_error(recorder);
     }
+    if (status == SPK_OK) {
+        if (section->options.unwind) {
+            spk_set_unit_step(recorder, (spk_step){.kind = SPK_STEP_UNKNOWN});
+        }
+        spk_set_frame_size(recorder, (uint32_t)frame_size);
+        for (uint32_t i = 0; i < first_row.saved_count; i++) {
+            spk_add_unit_saved_register(recorder, first_row.saved[i].offset,
+                                        first_row.saved[i].reg);
+        }
+    }
+    latched = spk_recorder_error(recorder);
     if (latched->status != SPK_OK) {
         return spki_fail(error, latched->status, "%s", latched->message);
     }
-    if (status == SPK_OK) {
-        spk_set_frame_size(recorder, (uint32_t)frame_size);
-    } else {
+    if (status != SPK_OK) {
         spk_abandon_since(recorder, start);
     }
     return status;

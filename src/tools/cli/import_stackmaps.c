@@ -50,7 +50,8 @@ const cli_command cli_import_stackmaps = {
     .summary = "Convert LLVM's stack maps, a unit for each function",
     .details =
         "OBJECT is an ELF object, program or shared library with a .llvm_stackmaps section.\n"
-        "Its bytes do not say which intrinsic made a record, so you must.\n",
+        "Its bytes do not say which intrinsic made a record, so you must.\n"
+        "Each site's step to its caller, and the saved registers, come from .eh_frame.\n",
     .min_operands = 1,
     .max_operands = 1,
     .options = {{"kind", "KIND", "statepoint (the default), or stackmap, for patchpoints too", 0,

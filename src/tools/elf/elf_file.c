@@ -19,6 +19,7 @@ static spk_status read_header(spki_elf *elf, spk_error *error) {
         elf_getshdrstrndx(elf->handle, &elf->names_index) != 0) {
         return spki_elf_damaged(error);
     }
+    elf->machine = header.e_machine;
     elf->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
     elf->is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
     elf->linked = header.e_type != ET_REL;
@@ -26,7 +27,7 @@ static spk_status read_header(spki_elf *elf, spk_error *error) {
 }
 
 spk_status spki_elf_open(spki_elf *elf, const void *image, size_t size, spk_error *error) {
-    *elf = (spki_elf){.size = size};
+    *elf = (spki_elf){.image = image, .size = size};
     if (!image || size < SELFMAG || memcmp(image, ELFMAG, SELFMAG) != 0) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT,
                          "not an ELF object, program or shared library");

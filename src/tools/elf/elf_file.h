@@ -7,8 +7,10 @@
 
 typedef struct spki_elf {
     Elf *handle;
+    const uint8_t *image;
     size_t size;
     size_t names_index; /* of the section that holds the sections' names */
+    uint16_t machine;
     bool big_endian;
     bool is_64_bit;
     bool linked; /* a program or a shared library, not an object file */

@@ -1,7 +1,7 @@
 /* The stack maps of an ELF file, as named units. */
 #include "base/error.h"
 #include "base/sized.h"
-#include "elf/symbols.h"
+#include "elf/unwind.h"
 
 #include <inttypes.h>
 #include <scopepack/stackmaps_elf.h>
@@ -10,13 +10,25 @@
 typedef struct stackmap_import {
     spk_stackmap_options options;
     spki_elf_symbols symbols;
+    spki_elf_unwind unwind;
+    spki_elf_function function; /* the one being recorded */
     spk_recorder *recorder;
     spk_archive_writer *archive;
 } stackmap_import;
 
+/* The address in the section may not be relocated yet, so it is of no use. */
+static bool find_row(void *context, uint64_t address, uint32_t pc, spk_unwind_row *row) {
+    (void)address;
+    stackmap_import *import = context;
+    spki_elf_position instruction = import->function.position;
+    instruction.offset += pc;
+    bool is_inside = import->function.size == 0 || pc < import->function.size;
+    return is_inside && spki_elf_unwind_row(&import->unwind, instruction, row);
+}
+
 static spk_status import_function(const stackmap_import *import, const spk_stackmaps *maps,
-                                  const spki_elf_function *function, uint64_t native_size,
-                                  spk_error *error) {
+                                  uint64_t native_size, spk_error *error) {
+    const spki_elf_function *function = &import->function;
     char address[sizeof "0x" + 16];
     snprintf(address, sizeof address, "0x%" PRIx64, function->position.offset);
     const char *name = function->name ? function->name : address;
@@ -56,7 +68,7 @@ static spk_status check_relocations(const stackmap_import *import, const spki_el
 }
 
 static spk_status import_section(void *context, const spki_elf_section *section, spk_error *error) {
-    const stackmap_import *import = context;
+    stackmap_import *import = context;
     spk_stackmaps maps;
     spk_status status = spk_stackmaps_open(&maps, section->bytes.data, section->bytes.size,
                                            &import->options, error);
@@ -64,11 +76,10 @@ static spk_status import_section(void *context, const spki_elf_section *section,
         status = check_relocations(import, section, maps, error);
     }
     for (spk_stackmap_function entry; status == SPK_OK && spk_stackmaps_next(&maps, &entry);) {
-        spki_elf_function function;
         status = spki_elf_function_at(&import->symbols, section, entry.address_offset,
-                                      entry.address, &function, error);
+                                      entry.address, &import->function, error);
         if (status == SPK_OK) {
-            status = import_function(import, &maps, &function, entry.native_size, error);
+            status = import_function(import, &maps, entry.native_size, error);
         }
     }
     return status;
@@ -94,12 +105,18 @@ spk_status spk_stackmaps_import_elf(const void *image, size_t size,
     }
     spk_allocator kept = spki_allocator_or_libc(allocator);
     status = spki_elf_read_symbols(&import.symbols, &elf, &kept, error);
+    if (status == SPK_OK && !import.options.unwind) {
+        import.options.unwind = find_row;
+        import.options.unwind_context = &import;
+        status = spki_elf_open_unwind(&import.unwind, &import.symbols, error);
+    }
     if (status == SPK_OK) {
         status = spki_elf_visit_sections(
             &elf, ".llvm_stackmaps",
             "the code has no statepoint or stack map, or the linker's --gc-sections dropped it",
             import_section, &import, error);
     }
+    spki_elf_close_unwind(&import.unwind);
     spki_elf_release_symbols(&import.symbols);
     spki_elf_close(&elf);
     return status;
