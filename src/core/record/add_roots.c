@@ -2,9 +2,19 @@
  * them. */
 #include "record/state.h"
 
-static void note_root(spk_recorder *recorder, spk_value entry) {
+static SPKI_NOINLINE void list_root(spk_recorder *recorder, uint32_t index) {
     spki_draft *draft = &recorder->draft;
-    size_t known = draft->dictionary.count;
+    if (draft->roots.count >= (size_t)1 << 31) {
+        spki_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of 2^31 roots in all");
+    } else if (SPKI_PUSH(&recorder->allocator, draft->roots, index)) {
+        recorder->site->root_count++;
+    } else {
+        spki_latch_memory(recorder);
+    }
+}
+
+static void note_root(spk_recorder *recorder, spk_value entry) {
+    size_t known = recorder->draft.dictionary.count;
     uint32_t index = spki_index_of(recorder, entry);
     recorder->site->has_map = true;
     /* New entries are surely distinct, so a flood of them is stopped before it takes memory. */
@@ -13,12 +23,8 @@ static void note_root(spk_recorder *recorder, spk_value entry) {
         recorder->site->low_roots |= (uint64_t)1 << index;
     } else if (recorder->new_root_count > SPK_MAX_ROOTS) {
         spki_latch(recorder, SPK_ERROR_LIMIT, SPKI_TOO_MANY_ROOTS, SPK_MAX_ROOTS);
-    } else if (draft->roots.count >= (size_t)1 << 31) {
-        spki_latch(recorder, SPK_ERROR_LIMIT, "the unit passes the limit of 2^31 roots in all");
-    } else if (SPKI_PUSH(&recorder->allocator, draft->roots, index)) {
-        recorder->site->root_count++;
     } else {
-        spki_latch_memory(recorder);
+        list_root(recorder, index);
     }
 }
 
@@ -47,16 +53,26 @@ static SPKI_NOINLINE void add_any_root(spk_recorder *recorder, const spk_root *r
     }
 }
 
-/* The root's bit in a site's mask, or 0 if it takes more than that. */
-SPKI_INLINE uint64_t low_root_bit(spk_recorder *recorder, const spk_value *place) {
+/* Adds a plain root whose place is a known value: to `*low_roots`, or to the list. */
+SPKI_INLINE bool add_known_root(spk_recorder *recorder, const spk_value *place,
+                                uint64_t *low_roots) {
     const spki_known_value *known = spki_slot_of(recorder, *place);
-    return SPKI_FOR_SPEED && spki_is_known(known, *place) ? known->root_bit : 0;
+    if (!SPKI_FOR_SPEED || !spki_is_known(known, *place)) {
+        return false;
+    }
+    *low_roots |= known->root_bit;
+    if (SPKI_LIKELY(known->root_bit)) {
+        return true;
+    }
+    if (known->is_place) {
+        list_root(recorder, known->index);
+    }
+    return known->is_place;
 }
 
 void spk_add_root(spk_recorder *recorder, spk_value place) {
-    uint64_t bit = recorder && recorder->phase == SPKI_IN_SITE ? low_root_bit(recorder, &place) : 0;
-    if (SPKI_LIKELY(bit)) {
-        recorder->site->low_roots |= bit;
+    if (SPKI_LIKELY(recorder && recorder->phase == SPKI_IN_SITE) &&
+        add_known_root(recorder, &place, &recorder->site->low_roots)) {
         recorder->site->has_map = true;
     } else {
         add_any_root(recorder, &(spk_root){.place = place}, __func__);
@@ -82,9 +98,8 @@ void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t count) 
     recorder->site->has_map = true;
     uint64_t low_roots = 0;
     for (const spk_root *root = roots; count; count--, root++) {
-        uint64_t bit = root->kind == SPK_ROOT_PLAIN ? low_root_bit(recorder, &root->place) : 0;
-        low_roots |= bit;
-        if (SPKI_UNLIKELY(!bit)) {
+        if (SPKI_UNLIKELY(root->kind != SPK_ROOT_PLAIN ||
+                          !add_known_root(recorder, &root->place, &low_roots))) {
             add_any_root(recorder, root, __func__);
         }
     }

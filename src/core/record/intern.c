@@ -44,7 +44,7 @@ uint32_t spki_index_of(spk_recorder *recorder, spk_value entry) {
     if (add_entry(recorder, entry)) {
         uint64_t is_low_root = spki_is_place(entry) & (index < SPKI_LOW_ROOTS);
         *slot = (spki_known_value){spki_head_of(entry), is_low_root << index % SPKI_LOW_ROOTS,
-                                   index, sizeof(spki_live_slot)};
+                                   index, spki_is_place(entry), sizeof(spki_live_slot)};
     }
     return index;
 }

@@ -38,6 +38,7 @@ typedef struct spki_known_value {
     uint64_t head;
     uint64_t root_bit; /* for a place among the low roots; else 0 */
     uint32_t index;
+    bool is_place;
     uint64_t entry_size; /* that it takes in the open list: 0 for the dead value */
 } spki_known_value;
 
