@@ -28,13 +28,15 @@ const char *const timed_keys[] = {"walk",
                                   "record_hashed",
                                   "mimalloc",
                                   "deopt",
+                                  "exit",
+                                  "exit_first",
                                   NULL};
 
 static const char usage[] = "Usage: scopepack-bench [OPTIONS] FILE...\n";
 
 static const char help[] =
     "\nMeasures scopepack's size and speed beside HotSpot's format. A FILE is a capture of a\n"
-    "JVM or, for size alone, a file of units that have \"native_size\".\n\n"
+    "JVM or, for size and exits, a file of units that have \"native_size\".\n\n"
     "Options:\n"
     "      --json            print the results as JSON\n"
     "      --svg FILE        also draw the chart\n"
@@ -152,9 +154,7 @@ static bool measure_capture(const char *path, const options *given, json_t *resu
     const timing_plan *plan = &given->plan;
     workload work;
     load_workload(&work, path);
-    put_totals(&(size_totals){work.units.count, work.ir.sites.count, work.native_bytes,
-                              work.blob_bytes.count},
-               results);
+    put_totals(&work, results);
     bool reproduced = (plan->only && !given->check) || check_workload(&work, results);
     if (is_planned(plan, "density")) {
         measure_sizes(&work, results);
@@ -164,16 +164,23 @@ static bool measure_capture(const char *path, const options *given, json_t *resu
         measure_reads(&work, plan, results);
         measure_deopt(&work, plan, results);
     }
+    measure_exits(&work, plan, !given->check, results);
     release_workload(&work);
     return reproduced || !given->check;
+}
+
+static void measure_units_file(const char *path, const options *given, json_t *results) {
+    workload work;
+    load_units_file(&work, path);
+    put_totals(&work, results);
+    measure_exits(&work, &given->plan, !given->check, results);
+    release_workload(&work);
 }
 
 static void measure_walks(const char *path, const options *given, json_t *results) {
     workload work;
     load_workload(&work, path);
-    put_totals(&(size_totals){work.units.count, work.ir.sites.count, work.native_bytes,
-                              work.blob_bytes.count},
-               results);
+    put_totals(&work, results);
     measure_stacks(given->stacks, &work, &given->plan, !given->check, results);
     release_workload(&work);
 }
@@ -219,7 +226,7 @@ int main(int argc, char **argv) {
         if (given.stacks && i == optind) {
             measure_walks(argv[i], &given, each);
         } else if (is_units_file(argv[i])) {
-            measure_units_file(argv[i], each);
+            measure_units_file(argv[i], &given, each);
         } else {
             passed = measure_capture(argv[i], &given, each) && passed;
             json_array_append(captures, each);

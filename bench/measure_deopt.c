@@ -1,8 +1,8 @@
 /* Deoptimizes each safepoint from a frame of zeros, for a host that does next to nothing. */
+#include "idle_host.h"
 #include "parts.h"
 #include "queries.h"
 
-#include <scopepack/deopt.h>
 #include <stdlib.h>
 
 enum { VECTOR_WIDTH = 64, REGISTER_COUNT = UINT16_MAX + 1 };
@@ -13,45 +13,6 @@ typedef struct deoptimizing {
     spk_machine machine;
     spk_deopt *deopt;
 } deoptimizing;
-
-static bool give_handle(uint64_t handle, spk_datum *out) {
-    out->form = SPK_DATUM_HANDLE;
-    out->handle = handle;
-    return true;
-}
-
-static bool host_hold(void *context, const spk_datum *raw, spk_datum *out) {
-    (void)context;
-    return give_handle(raw->bits, out);
-}
-
-static bool host_literal(void *context, uint8_t type, uint32_t index, spk_datum *out) {
-    (void)context, (void)type;
-    return give_handle(index, out);
-}
-
-static bool host_marker(void *context, uint32_t index, spk_datum *out) {
-    (void)context;
-    out->bits = index;
-    return true;
-}
-
-static bool host_allocate(void *context, const spk_datum *object_class, uint32_t tag,
-                          size_t field_count, spk_handle *out) {
-    (void)context, (void)tag, (void)field_count;
-    *out = object_class->handle;
-    return true;
-}
-
-static bool host_set_field(void *context, spk_handle object, size_t field, const spk_datum *value) {
-    (void)context, (void)object, (void)field, (void)value;
-    return true;
-}
-
-static bool host_lock(void *context, const spk_datum *owner, uint64_t lock_address) {
-    (void)context, (void)owner, (void)lock_address;
-    return true;
-}
 
 static void pass_deopt(void *context) {
     deoptimizing *run = context;
@@ -78,14 +39,6 @@ static size_t largest_frame(const spki_ir *ir) {
 void measure_deopt(const workload *work, const timing_plan *plan, json_t *results) {
     static const spk_type_info types[256] = {
         [SPK_WORD] = {.width = HOTSPOT_SLOT_SIZE}, [SPK_HOTSPOT_VECTOR] = {.width = VECTOR_WIDTH}};
-    static const spk_host host = {.struct_size = sizeof host,
-                                  .hold = host_hold,
-                                  .decode = host_hold,
-                                  .literal = host_literal,
-                                  .marker = host_marker,
-                                  .allocate = host_allocate,
-                                  .set_field = host_set_field,
-                                  .lock = host_lock};
     if (!is_planned(plan, "deopt") || plan->skip_side[OUR_SIDE]) {
         return;
     }
@@ -103,7 +56,7 @@ void measure_deopt(const workload *work, const timing_plan *plan, json_t *result
                                     .registers = registers,
                                     .register_count = REGISTER_COUNT,
                                     .types = types},
-                        .deopt = spk_deopt_create(&host, &allocator)};
+                        .deopt = spk_deopt_create(&idle_host, &allocator)};
     pass_deopt(&run);
     size_t first_pass = counts.allocations;
     run_measure(&(measure){"deopt", {NULL, pass_deopt}, &run, run.queries.count}, plan, results);

@@ -1,9 +1,6 @@
 /* Our size beside HotSpot's, and beside two other ways to shrink HotSpot's. */
-#include "base/error.h"
-#include "cli/input.h"
 #include "parts.h"
 
-#include <scopepack/text.h>
 #include <stdlib.h>
 #include <zstd.h>
 
@@ -83,7 +80,7 @@ static size_t sparse_scopes_size(const baseline_unit *unit, size_t size) {
     return round_up(bits, 64) / 8; /* HotSpot pads the section to a word */
 }
 
-/* ---- A capture ---- */
+/* ---- A workload ---- */
 
 static size_t size_without_maps(const workload *work, size_t index, spk_recorder *recorder) {
     const ir_unit *unit = &work->units.items[index];
@@ -135,45 +132,10 @@ void measure_sizes(const workload *work, json_t *results) {
     spk_recorder_destroy(recorder);
 }
 
-void put_totals(const size_totals *totals, json_t *results) {
-    put_count(results, "units", totals->units);
-    put_count(results, "sites", totals->sites);
-    put_count(results, "native_bytes", totals->native_bytes);
-    put_count(results, "blob_bytes", totals->blob_bytes);
-    put_figure(results, "density", ratio(totals->native_bytes, totals->blob_bytes));
-}
-
-/* ---- A file of units ---- */
-
-static spk_status count_unit(void *context, const spk_unit_info *info, spk_recorder *recorder,
-                             spk_error *error) {
-    size_totals *totals = context;
-    if (!(info->present & SPK_HAS_NATIVE_SIZE)) {
-        return spki_fail(error, SPK_ERROR_BAD_INPUT,
-                         "the unit has no \"native_size\" to compare with");
-    }
-    size_t size = finish_blob(recorder);
-    void *blob = bench_allocate(size, 1);
-    spk_unit unit;
-    spk_copy_blob(recorder, blob, size);
-    spk_open(&unit, blob, size);
-    totals->units++;
-    totals->sites += spk_site_count(&unit);
-    totals->native_bytes += info->native_size;
-    totals->blob_bytes += size;
-    free(blob);
-    return SPK_OK;
-}
-
-void measure_units_file(const char *path, json_t *results) {
-    spk_input *input = open_input(path);
-    spk_recorder *recorder = spk_recorder_create(NULL);
-    size_totals totals = {0};
-    spk_error error;
-    if (spk_text_read(input, recorder, count_unit, &totals, NULL, &error) != SPK_OK) {
-        bench_report(path, &error);
-    }
-    put_totals(&totals, results);
-    spk_recorder_destroy(recorder);
-    cli_close_input(input);
+void put_totals(const workload *work, json_t *results) {
+    put_count(results, "units", work->blob_count);
+    put_count(results, "sites", work->site_count);
+    put_count(results, "native_bytes", work->native_bytes);
+    put_count(results, "blob_bytes", work->blob_bytes.count);
+    put_figure(results, "density", ratio(work->native_bytes, work->blob_bytes.count));
 }

@@ -10,17 +10,15 @@
  * recorder does not reproduce HotSpot's bytes. */
 bool check_workload(const workload *work, json_t *results);
 
-typedef struct size_totals {
-    uint64_t units, sites, native_bytes, blob_bytes;
-} size_totals;
-
-void put_totals(const size_totals *totals, json_t *results);
+void put_totals(const workload *work, json_t *results);
 
 void measure_sizes(const workload *work, json_t *results);
-void measure_units_file(const char *path, json_t *results);
 void measure_recording(const workload *work, const timing_plan *plan, json_t *results);
 void measure_reads(const workload *work, const timing_plan *plan, json_t *results);
 void measure_deopt(const workload *work, const timing_plan *plan, json_t *results);
+
+/* For a file of units too. Exits if the sides fill their slots differently. */
+void measure_exits(const workload *work, const timing_plan *plan, bool is_timed, json_t *results);
 
 /* The stacks in the file at `path` are of the units of `work`. Exits if the sides disagree. */
 void measure_stacks(const char *path, const workload *work, const timing_plan *plan, bool is_timed,

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static void shuffle(query_list *queries, uint64_t *seed) {
+void shuffle_queries(query_list *queries, uint64_t *seed) {
     for (size_t left = queries->count; left > 1; left--) {
         query *drawn = &queries->items[draw_below(seed, left)];
         query last = queries->items[left - 1];
@@ -29,7 +29,7 @@ query_list list_queries(const workload *work, query_order order, bool with_maps_
     }
     uint64_t seed = 1;
     if (order == SHUFFLED) {
-        shuffle(&queries, &seed);
+        shuffle_queries(&queries, &seed);
     } else if (order == UNIT_DRAWN_FIRST && units.count) {
         query_list drawn = {0};
         while (drawn.count < queries.count) {

@@ -16,6 +16,8 @@ typedef enum query_order {
     UNIT_DRAWN_FIRST /* as many draws as there are sites: any unit, then any of its sites */
 } query_order;
 
+void shuffle_queries(query_list *queries, uint64_t *seed);
+
 /* The caller frees the items. */
 query_list list_queries(const workload *work, query_order order, bool with_maps_only);
 

@@ -6,6 +6,7 @@
 #include "hotspot/decoder.h"
 #include "io/input.h"
 
+#include <scopepack/text.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,33 +113,67 @@ size_t record_baseline_unit(const workload *work, size_t index, baseline_recorde
     return baseline_finish(recorder, unit->code_size, out, capacity, recorded);
 }
 
-static void make_blobs(workload *work) {
-    spk_recorder *recorder = spk_recorder_create(NULL);
-    work->blobs = bench_allocate(work->units.count, sizeof *work->blobs);
-    for (size_t i = 0; i < work->units.count; i++) {
-        record_unit(work, i, recorder);
-        size_t size = work->blobs[i].size = finish_blob(recorder);
-        BENCH_RESERVE(work->blob_bytes, work->blob_bytes.count + size);
-        spk_copy_blob(recorder, work->blob_bytes.items + work->blob_bytes.count, size);
-        work->blob_bytes.count += size;
+static void keep_blob(workload *work, spk_recorder *recorder) {
+    size_t size = finish_blob(recorder);
+    if (work->blob_count == work->blob_capacity) {
+        bench_grow(&work->blobs, &work->blob_capacity, work->blob_count + 1, sizeof *work->blobs);
     }
-    spk_recorder_destroy(recorder);
+    work->blobs[work->blob_count++] = (spk_bytes){NULL, size};
+    BENCH_RESERVE(work->blob_bytes, work->blob_bytes.count + size);
+    spk_copy_blob(recorder, work->blob_bytes.items + work->blob_bytes.count, size);
+    work->blob_bytes.count += size;
+}
+
+/* Once the bytes no longer move. */
+static void point_to_blobs(workload *work) {
+    const uint8_t *blob = work->blob_bytes.items;
+    for (size_t i = 0; i < work->blob_count; blob += work->blobs[i++].size) {
+        spk_unit unit;
+        work->blobs[i].data = blob;
+        spk_open(&unit, blob, work->blobs[i].size);
+        work->site_count += spk_site_count(&unit);
+    }
 }
 
 void load_workload(workload *work, const char *path) {
     *work = (workload){.path = path};
     read_capture(work);
-    make_blobs(work);
-
-    /* Now that the bytes no longer move. */
-    const uint8_t *captured = work->captured_bytes.items, *blob = work->blob_bytes.items;
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    const uint8_t *captured = work->captured_bytes.items;
     for (size_t i = 0; i < work->units.count; i++) {
         baseline_unit *unit = &work->captured.items[i];
         unit->pcs = captured;
         captured += unit->maps_offset + padded_maps_size(work->units.items[i].maps_size);
-        work->blobs[i].data = blob;
-        blob += work->blobs[i].size;
+        record_unit(work, i, recorder);
+        keep_blob(work, recorder);
     }
+    spk_recorder_destroy(recorder);
+    point_to_blobs(work);
+}
+
+static spk_status keep_unit(void *context, const spk_unit_info *info, spk_recorder *recorder,
+                            spk_error *error) {
+    workload *work = context;
+    if (!(info->present & SPK_HAS_NATIVE_SIZE)) {
+        return spki_fail(error, SPK_ERROR_BAD_INPUT,
+                         "the unit has no \"native_size\" to compare with");
+    }
+    work->native_bytes += info->native_size;
+    keep_blob(work, recorder);
+    return SPK_OK;
+}
+
+void load_units_file(workload *work, const char *path) {
+    *work = (workload){.path = path};
+    spk_input *input = open_input(path);
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    spk_error error;
+    if (spk_text_read(input, recorder, keep_unit, work, NULL, &error) != SPK_OK) {
+        bench_report(path, &error);
+    }
+    spk_recorder_destroy(recorder);
+    cli_close_input(input);
+    point_to_blobs(work);
 }
 
 void release_workload(workload *work) {

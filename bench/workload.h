@@ -1,4 +1,5 @@
-/* A capture in memory: its sites as IR, HotSpot's bytes and our blobs, unit by unit. */
+/* A capture in memory: its sites as IR, HotSpot's bytes and our blobs, unit by unit. Of a file of
+ * units there are only the blobs and the totals. */
 #ifndef SPK_BENCH_WORKLOAD_H
 #define SPK_BENCH_WORKLOAD_H
 
@@ -15,12 +16,13 @@ typedef struct workload {
     const char *path;
     spki_ir ir;
     SPKI_ARRAY(ir_unit) units;
-    uint64_t native_bytes;
+    uint64_t site_count, native_bytes;
 
     /* Each side's units lie one after the other, as in a code cache. */
     SPKI_ARRAY(baseline_unit) captured;
     SPKI_ARRAY(uint8_t) captured_bytes;
     spk_bytes *blobs;
+    size_t blob_count, blob_capacity;
     SPKI_ARRAY(uint8_t) blob_bytes;
 
     size_t most_entries; /* no read of a site gives more */
@@ -29,6 +31,7 @@ typedef struct workload {
 bool is_units_file(const char *path);
 
 void load_workload(workload *work, const char *path);
+void load_units_file(workload *work, const char *path);
 void release_workload(workload *work);
 
 /* Resets the recorder and records the unit, up to but without spk_finish. */

@@ -34,6 +34,11 @@ expect_results '.workloads[0] | .scopes_pr10025 > 0.6 and .scopes_pr10025 < 0.9 
 expect_results '.scale | .large_units[0].lookup_ns > 0 and all(.shapes[]; .blob_bytes > 0)'
 expect_text chart.svg "</svg>"
 
+expect_results '.workloads[0] | .exit > 0 and .exit_first > 0 and .exit_warm_allocations == 0'
+scopepack-bench --json --rounds 1 luajit-compilers.jsonl >results.json
+expect_results '.workloads[0] | .exit > 0 and .exit_first > 0 and .exit_flat_bytes > .blob_bytes
+    and .exit_sites > 0 and .exit_direct_sites == .exit_sites'
+
 scopepack-bench --only chain_warm --side baseline --rounds 1 h2-17.capture.jsonl >table.txt
 grep -qE '^  chain_warm +[0-9.]+ +- +-$' table.txt || fail "$(cat table.txt)"
 
