@@ -52,6 +52,7 @@ static void read_frames(reading *r, uint32_t site) {
     spk_monitor monitors[ROOM];
     size_t count = spk_read_frames(&r->unit, site, frames, ROOM);
     PROMISE(r, spk_read_chain(&r->unit, site, chain, ROOM) == count);
+    PROMISE(r, spk_read_chain(&r->unit, site, NULL, 0) == count);
     PROMISE(r, count <= SPK_MAX_FRAMES);
     r->work += count;
     for (size_t i = 0; i < SPKI_MIN(count, ROOM) && r->work < MOST_WORK; i++) {
@@ -113,6 +114,12 @@ const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
     }
     PROMISE(r, bits == (uint64_t)size * 8);
     absorb(r, spk_code_size(&r->unit) + spk_frame_size(&r->unit));
+    for (uint32_t pc = UINT32_MAX; pc; pc /= 3) {
+        uint32_t site = spk_find_site(&r->unit, pc);
+        uint32_t before = spk_find_site_at_or_before(&r->unit, pc);
+        uint32_t after = spk_find_site_at_or_after(&r->unit, pc);
+        PROMISE(r, site == SPK_NO_SITE || (site == before && site == after));
+    }
     int64_t last_pc = SPK_NO_PC;
     uint32_t first_at_pc = 0;
     uint32_t count = SPKI_MIN(spk_site_count(&r->unit), MOST_SITES);

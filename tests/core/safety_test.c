@@ -21,14 +21,15 @@ static uint8_t *map_fenced(void) {
     return all + FENCE;
 }
 
-/* Either verification names a fault, or every read keeps its promises. */
+/* Either verification names a fault, or every read keeps its promises. In both cases every read
+ * ends, and stays inside the blob. */
 static bool is_accepted(const uint8_t *bytes, size_t size) {
     spk_error error = {0};
     uint64_t digest;
     spk_status status = spk_verify(bytes, size, NULL, &error);
-    const char *broken = status == SPK_OK ? read_everything(bytes, size, &digest) : NULL;
-    if (broken || (status != SPK_OK && (error.status != status || !error.message[0]))) {
-        cr_assert_fail("%s", broken ? broken : "a refusal names no cause");
+    const char *broken = read_everything(bytes, size, &digest);
+    if (status == SPK_OK ? broken != NULL : error.status != status || !error.message[0]) {
+        cr_assert_fail("%s", status == SPK_OK ? broken : "a refusal names no cause");
     }
     return status == SPK_OK;
 }
@@ -51,7 +52,7 @@ Test(safety, no_read_leaves_a_blob_of_any_length_or_alignment) {
     cr_assert_eq(alignments, 0xff);
 }
 
-Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe) {
+Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe, .timeout = 120) {
     uint8_t *room = map_fenced();
     size_t counts[2] = {0};
     for (uint64_t seed = 1; seed <= 400; seed++) {
@@ -67,6 +68,39 @@ Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe) {
         free(whole.bytes);
     }
     cr_assert(counts[false] > 1000 && counts[true] > 1000);
+}
+
+Test(safety, every_read_of_random_bytes_ends_inside_them, .timeout = 120) {
+    uint8_t *room = map_fenced();
+    size_t opened = 0;
+    for (uint64_t seed = 1; seed <= 4000; seed++) {
+        uint64_t state = seed;
+        size_t size = 1 + random_below(&state, 400);
+        uint8_t *bytes = seed % 2 ? room : room + FENCE - size;
+        /* Mostly zeros or mostly ones, so that counts are small or codes are long. */
+        for (size_t i = 0; i < size; i++) {
+            uint64_t bits = random_next(&state);
+            bytes[i] = (uint8_t)(i < 12 || seed % 3 ? bits & bits >> 8 : bits | bits >> 8);
+        }
+        bytes[0] = (uint8_t)(bytes[0] / 8 * 8 + 1);
+        spk_unit unit;
+        opened += spk_open(&unit, bytes, size) == SPK_OK;
+        is_accepted(bytes, size);
+    }
+    cr_assert_gt(opened, 1000);
+}
+
+Test(safety, a_chain_that_is_a_ring_is_cut_at_the_limit_of_frames, .timeout = 20) {
+    /* The example of docs/format.md, but call 0 is its own caller. */
+    const uint8_t ring[] = {0x49, 0x10, 0x02, 0x40, 0x12, 0x01, 0x52, 0x9b, 0x35,
+                            0xe0, 0x7e, 0x1d, 0x08, 0x00, 0x18, 0xbf, 0x06, 0x28};
+    spk_unit unit;
+    spk_call chain[4];
+    spk_frame frames[4];
+    cr_assert_not(is_accepted(ring, sizeof ring));
+    cr_assert_eq(spk_open(&unit, ring, sizeof ring), SPK_OK);
+    cr_assert_eq(spk_read_chain(&unit, 0, chain, 4), SPK_MAX_FRAMES);
+    cr_assert_eq(spk_read_frames(&unit, 0, frames, 4), SPK_MAX_FRAMES);
 }
 
 Test(safety, what_cannot_be_opened_reads_as_a_unit_with_no_sites) {

@@ -48,7 +48,7 @@ static inline blob blob_of_bits(const char *text) {
 
 static inline void expect_every_form(const plain_forms *forms) {
     char *missing = plain_missing_forms(forms);
-    cr_expect_str_empty(missing, "never met: %s", missing);
+    cr_expect_str_eq(missing, "", "never met: %s", missing);
     free(missing);
 }
 

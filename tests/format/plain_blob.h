@@ -6,17 +6,6 @@
 
 #include <setjmp.h>
 
-enum { MODE_NO_MAPS, MODE_ALL_MAPS, MODE_SOME_MAPS, MODE_SLOT_MAPS };
-
-typedef struct plain_header {
-    uint32_t map_mode;
-    uint32_t pc_width, tag_width, payload_width, map_offset_width, flags_width;
-    uint32_t position_width, method_width, local_count_width, frame_flags_width;
-    uint32_t site_width, call_width, offset_width, entry_width;
-    uint32_t sites, sites_without_pc, buckets, entries, flags_count, calls, stream_size;
-    uint32_t sites_with_group, sites_with_annex;
-} plain_header;
-
 typedef struct plain_blob {
     const uint8_t *bytes;
     uint64_t bit_count;

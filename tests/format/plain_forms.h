@@ -49,10 +49,22 @@ typedef enum plain_form { PLAIN_FORMS(PLAIN_FORM_CONSTANT) FORM_COUNT } plain_fo
 
 enum { PLAIN_TAG_COUNT = 32 };
 
+enum { MODE_NO_MAPS, MODE_ALL_MAPS, MODE_SOME_MAPS, MODE_SLOT_MAPS };
+
+typedef struct plain_header {
+    uint32_t map_mode, count_width;
+    uint32_t pc_width, tag_width, payload_width, map_offset_width, flags_width;
+    uint32_t position_width, method_width, local_count_width, frame_flags_width;
+    uint32_t site_width, call_width, offset_width, entry_width;
+    uint32_t sites, sites_without_pc, buckets, entries, flags_count, calls, stream_size;
+    uint32_t sites_with_group, sites_with_annex;
+} plain_header;
+
 typedef struct plain_forms {
     uint64_t met[FORM_COUNT];
     uint64_t tags[PLAIN_TAG_COUNT];
     uint64_t wide_kinds[SPK_MARKER]; /* by kind - 1 */
+    plain_header last_header;
 } plain_forms;
 
 /* Names the forms that were never met, or gives "" if there is none. The caller frees it. */

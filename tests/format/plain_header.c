@@ -15,7 +15,7 @@ void plain_read_header(plain_cursor *in) {
     plain_header *h = &blob->header;
     plain_require(blob, plain_field(in, 3) == 1, "the version is 1");
     h->map_mode = plain_field(in, 2);
-    uint32_t count_width = plain_width_code(in);
+    uint32_t count_width = h->count_width = plain_width_code(in);
     h->pc_width = plain_width_code(in);
     bool has_sizes = plain_bit(in);
 
@@ -53,6 +53,7 @@ void plain_read_header(plain_cursor *in) {
     h->offset_width = plain_width(h->stream_size);
     h->entry_width = plain_index_width(h->entries);
 
+    blob->forms->last_header = *h;
     plain_meet(blob, FORM_MAPS_NONE, h->map_mode == MODE_NO_MAPS);
     plain_meet(blob, FORM_MAPS_ALL, h->map_mode == MODE_ALL_MAPS);
     plain_meet(blob, FORM_MAPS_SOME, h->map_mode == MODE_SOME_MAPS);

@@ -1,5 +1,6 @@
-/* Any bytes as a blob: verify them, then make every read, and deoptimize and collect at the first
- * sites, on a small frame whose bounds the library must keep. */
+/* Any bytes as a blob: make every read, which must end and stay inside them. If they verify, the
+ * reads must keep their promises too; then deoptimize and collect at the first sites, on a small
+ * frame whose bounds the library must keep. */
 #include "core/read_everything.h"
 
 #include <scopepack/deopt.h>
@@ -112,8 +113,8 @@ static void run_sites(const spk_unit *unit) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     spk_unit unit;
     uint64_t digest;
+    const char *broken = read_everything(data, size, &digest);
     if (spk_verify(data, size, NULL, NULL) == SPK_OK) {
-        const char *broken = read_everything(data, size, &digest);
         require(!broken, broken);
         spk_open(&unit, data, size);
         run_sites(&unit);

@@ -61,6 +61,8 @@ static inline void portable_ignore(int first, ...) {
 #define cr_assert_arr_neq(a, b, size, ...) cr_assert(memcmp(a, b, size) != 0, ##__VA_ARGS__)
 #define cr_expect cr_assert
 #define cr_expect_eq cr_assert_eq
+#define cr_expect_null cr_assert_null
+#define cr_expect_str_eq cr_assert_str_eq
 #define cr_log_info(...) portable_ignore(0, __VA_ARGS__)
 #define cr_skip_test(...) portable_skip()
 
