@@ -33,11 +33,18 @@ typedef struct model_site {
     uint32_t frame_count, node_count, root_count;
     bool has_map;
     model_list extra;
+    bool has_step, has_handler;
+    spk_step step;
+    uint32_t handler;
     spk_site_handle handle;
 } model_site;
 
 typedef struct model_unit {
-    uint32_t code_size, frame_size;
+    uint32_t code_size;
+    spk_step step; /* with the frame size */
+    spk_describes describes;
+    spk_saved_register saves[SPK_MAX_UNIT_SAVES];
+    uint32_t save_count;
     model_site *sites; /* as recorded */
     uint32_t site_count;
     union model_block *blocks;
@@ -50,9 +57,18 @@ void model_free(model_unit *unit);
 /* Each seed picks a style too: tiny or long, tame or extreme, frames or GC maps alone. */
 model_unit model_generate(uint64_t seed);
 
+/* Seeds from this one on add what version 2 of the format is for: steps, handlers, the new kinds,
+ * many values of a host's types or on a register, and wide method ids. */
+enum { MODEL_LARGER_SEEDS = 100000 };
+
+/* For i from 1, takes turns between the two ranges of seeds. */
+static inline uint64_t model_nth_seed(uint64_t i) {
+    return (i + 1) / 2 + (i % 2 ? 0 : MODEL_LARGER_SEEDS);
+}
+
 /* Records the unit without finishing it. With a `detours` seed other than 0 it also records sites
- * and abandons them, and sets pcs late, none of which may change the blob. It leaves each site's
- * handle in the model. */
+ * and abandons them, and sets things wrongly at first and rightly late, none of which may change
+ * the blob. It leaves each site's handle in the model. */
 void model_record(spk_recorder *recorder, const model_unit *unit, uint64_t detours);
 
 /* The place of each recorded site in the blob's order. The caller frees it. */

@@ -5,9 +5,12 @@
 
 typedef struct comparison {
     spk_unit unit;
-    model_unit scratch; /* buffers of the exact size, so that a sanitizer sees an overflow */
+    const model_unit *model;
+    model_unit scratch;
     const char *difference;
 } comparison;
+
+enum { UNTOUCHED = 0xa5 };
 
 #define EXPECT(c, condition) expect(c, condition, #condition)
 
@@ -16,6 +19,17 @@ static bool expect(comparison *c, bool holds, const char *text) {
         c->difference = text;
     }
     return holds;
+}
+
+/* Room for `count` items and one more, which no read may touch. It is not zeros, so that a read
+ * which leaves an item as it was is seen too. */
+static void *allocate_output(comparison *c, size_t count, size_t item_size) {
+    return memset(model_allocate(&c->scratch, count + 1, item_size), UNTOUCHED,
+                  (count + 1) * item_size);
+}
+
+static bool is_untouched(const void *item) {
+    return *(const uint8_t *)item == UNTOUCHED;
 }
 
 static bool same_value(spk_value a, spk_value b) {
@@ -32,20 +46,21 @@ static void compare_list(comparison *c, const spk_list *list, model_list first, 
     if (!EXPECT(c, list->count == count)) {
         return;
     }
-    const size_t capacities[] = {0, count / 2, count, count + (size_t)8, count + (size_t)64};
+    const size_t capacities[] = {0,         count / 2,         count,
+                                 count | 7, count + (size_t)8, count + (size_t)64};
     for (size_t i = 0; i < sizeof capacities / sizeof *capacities; i++) {
         size_t room = capacities[i];
-        spk_value *values = room ? model_allocate(&c->scratch, room, sizeof *values) : NULL;
-        for (size_t j = 0; j < room; j++) {
-            values[j] = spk_marker(0xdead);
-        }
-        EXPECT(c, spk_read_values(&c->unit, list, values, room) == count);
+        spk_value *values = allocate_output(c, room, sizeof *values);
+        EXPECT(c, spk_read_values(&c->unit, list, room ? values : NULL, room) == count);
+        EXPECT(c, is_untouched(&values[room]));
         for (uint32_t j = 0; j < count && j < room; j++) {
             EXPECT(c, same_value(values[j], value_at(first, second, j)));
         }
     }
     size_t live_count = spk_read_live_values(&c->unit, list, NULL, 0);
-    spk_live_value *live = model_allocate(&c->scratch, live_count, sizeof *live);
+    spk_live_value *live = allocate_output(c, live_count, sizeof *live);
+    EXPECT(c, spk_read_live_values(&c->unit, list, live, live_count / 2) == live_count);
+    EXPECT(c, is_untouched(&live[live_count / 2]));
     EXPECT(c, spk_read_live_values(&c->unit, list, live, live_count) == live_count);
     size_t seen = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -67,9 +82,11 @@ static void compare_frame(comparison *c, const spk_frame *frame, const model_fra
     EXPECT(c, frame->flags == model->flags && frame->local_count == model->locals.count);
     compare_list(c, &frame->values, model->locals, model->stack);
     uint32_t count = model->monitor_count;
-    spk_monitor *monitors = model_allocate(&c->scratch, count, sizeof *monitors);
+    spk_monitor *monitors = allocate_output(c, count, sizeof *monitors);
     EXPECT(c, frame->monitors.count == count);
     EXPECT(c, spk_read_monitors(&c->unit, frame, NULL, 0) == count);
+    EXPECT(c, spk_read_monitors(&c->unit, frame, monitors, count / 2) == count);
+    EXPECT(c, is_untouched(&monitors[count / 2]));
     EXPECT(c, spk_read_monitors(&c->unit, frame, monitors, count) == count);
     for (uint32_t i = 0; i < count; i++) {
         EXPECT(c, same_value(monitors[i].owner, model->monitors[i].owner));
@@ -80,10 +97,11 @@ static void compare_frame(comparison *c, const spk_frame *frame, const model_fra
 
 static void compare_frames(comparison *c, uint32_t site, const model_site *model, uint32_t room) {
     uint32_t count = model->frame_count;
-    spk_call *chain = model_allocate(&c->scratch, room, sizeof *chain);
-    spk_frame *frames = model_allocate(&c->scratch, room, sizeof *frames);
+    spk_call *chain = allocate_output(c, room, sizeof *chain);
+    spk_frame *frames = allocate_output(c, room, sizeof *frames);
     EXPECT(c, spk_read_chain(&c->unit, site, chain, room) == count);
     EXPECT(c, spk_read_frames(&c->unit, site, frames, room) == count);
+    EXPECT(c, is_untouched(&chain[room]) && is_untouched(&frames[room]));
     for (uint32_t i = 0; i < room && !c->difference; i++) {
         const model_frame *frame = &model->frames[count - 1 - i];
         EXPECT(c, chain[i].method == frame->method && chain[i].position == frame->position);
@@ -97,7 +115,7 @@ static int order_roots(const void *a, const void *b) {
 
 static void compare_roots(comparison *c, uint32_t site, const model_site *model, size_t step) {
     spk_root *wanted = model_allocate(&c->scratch, model->root_count, sizeof *wanted);
-    spk_root *roots = model_allocate(&c->scratch, model->root_count + step, sizeof *roots);
+    spk_root *roots = allocate_output(c, model->root_count + step, sizeof *roots);
     size_t distinct = 0;
     for (uint32_t i = 0; i < model->root_count; i++) {
         wanted[i] = model->roots[i];
@@ -112,6 +130,7 @@ static void compare_roots(comparison *c, uint32_t site, const model_site *model,
     size_t count = 0;
     for (size_t read = step; read == step && count <= distinct; count += read) {
         read = spk_read_roots(&c->unit, site, &cursor, roots + count, step);
+        EXPECT(c, read <= step && is_untouched(&roots[count + step]));
     }
     if (!EXPECT(c, count == distinct)) {
         return;
@@ -132,6 +151,10 @@ static void compare_site(comparison *c, uint32_t site, const model_site *model) 
     EXPECT(c, spk_site_pc(&c->unit, site) == model->pc);
     EXPECT(c, spk_site_flags(&c->unit, site) == model->flags);
     EXPECT(c, spk_site_has_map(&c->unit, site) == model->has_map);
+    spk_step step = spk_site_step(&c->unit, site);
+    EXPECT(c, memcmp(&step, model->has_step ? &model->step : &c->model->step, sizeof step) == 0);
+    EXPECT(c,
+           spk_site_handler(&c->unit, site) == (model->has_handler ? model->handler : SPK_NO_PC));
     compare_frames(c, site, model, model->frame_count);
     compare_frames(c, site, model, model->frame_count / 3);
     compare_roots(c, site, model, 64);
@@ -147,6 +170,14 @@ static void compare_site(comparison *c, uint32_t site, const model_site *model) 
     }
     EXPECT(c, !spk_read_node(&c->unit, site, model->node_count, &node));
     model_free(&c->scratch);
+}
+
+static void compare_unit_saves(comparison *c, uint32_t room) {
+    spk_saved_register *saves = allocate_output(c, room, sizeof *saves);
+    EXPECT(c, spk_read_unit_saved_registers(&c->unit, room ? saves : NULL, room) ==
+                  c->model->save_count);
+    EXPECT(c, memcmp(saves, c->model->saves, room * sizeof *saves) == 0);
+    EXPECT(c, is_untouched(&saves[room]));
 }
 
 /* The first number whose pc is at least `pc`. */
@@ -195,7 +226,7 @@ uint32_t *model_site_numbers(const model_unit *unit) {
 }
 
 const char *model_compare(const model_unit *unit, const void *blob, size_t size) {
-    comparison state = {0};
+    comparison state = {.model = unit};
     comparison *c = &state;
     uint32_t count = unit->site_count;
     uint32_t *numbers = model_site_numbers(unit);
@@ -204,7 +235,10 @@ const char *model_compare(const model_unit *unit, const void *blob, size_t size)
     EXPECT(c, spk_open(&c->unit, blob, size) == SPK_OK);
     EXPECT(c, spk_site_count(&c->unit) == count);
     EXPECT(c, spk_code_size(&c->unit) == unit->code_size);
-    EXPECT(c, spk_frame_size(&c->unit) == unit->frame_size);
+    EXPECT(c, spk_frame_size(&c->unit) == unit->step.frame_size);
+    EXPECT(c, spk_unit_describes(&c->unit) == unit->describes);
+    compare_unit_saves(c, unit->save_count);
+    compare_unit_saves(c, unit->save_count / 2);
     for (uint32_t i = 0; i < count && !c->difference; i++) {
         pcs[numbers[i]] = unit->sites[i].pc;
         compare_site(c, numbers[i], &unit->sites[i]);

@@ -35,6 +35,9 @@ typedef struct generator {
     bool only_slots;
     uint8_t slot_type;
     int32_t slot_stride, first_slot;
+    /* These are 0 below MODEL_LARGER_SEEDS. */
+    uint32_t host_percent, host_types, based_percent, method_scale;
+    uint32_t new_kind_percent, step_percent, handler_percent;
 } generator;
 
 static uint32_t below(generator *g, uint32_t bound) {
@@ -43,6 +46,11 @@ static uint32_t below(generator *g, uint32_t bound) {
 
 static bool chance(generator *g, uint32_t percent) {
     return below(g, 100) < percent;
+}
+
+/* At 0 it draws no number, so that the units of the earlier seeds stay as they are. */
+static bool larger_chance(generator *g, uint32_t percent) {
+    return percent != 0 && chance(g, percent);
 }
 
 #define PICK(g, ...)                                                                               \
@@ -59,6 +67,9 @@ static uint64_t number(generator *g, uint32_t usual_bound) {
 }
 
 static uint8_t any_type(generator *g) {
+    if (larger_chance(g, g->host_percent)) {
+        return (uint8_t)(SPK_FIRST_HOST_TYPE + below(g, g->host_types) * 5);
+    }
     if (chance(g, g->rare_percent)) {
         uint32_t type = below(g, 240);
         return (uint8_t)(type <= SPK_V512 ? type : chance(g, 70) ? type % 16 : type + 16);
@@ -71,6 +82,9 @@ static spk_value any_place(generator *g) {
     uint16_t reg = (uint16_t)number(g, 16);
     uint32_t offset = (uint32_t)number(g, g->spread);
     offset *= chance(g, g->rare_percent) ? PICK(g, 1, 4, 0U - 4, 0U - 8) : 8;
+    if (larger_chance(g, g->based_percent)) {
+        return spk_mem(type, (int32_t)offset, (uint16_t)PICK(g, 7, 7, 7, 6, 31, 32));
+    }
     if (chance(g, g->rare_percent)) {
         return spk_mem(type, (int32_t)offset, reg);
     }
@@ -83,6 +97,9 @@ static spk_value any_value(generator *g, uint32_t node_count) {
     }
     uint8_t type = any_type(g);
     uint64_t bits = number(g, g->spread);
+    if (larger_chance(g, g->based_percent / 4)) {
+        return spk_address(type, (int32_t)((uint32_t)bits * PICK(g, 4, 8, 0U - 8)), 6);
+    }
     switch (below(g, 12)) {
     case 0: return spk_const(type, bits);
     case 1: return spk_literal(type, (uint32_t)bits);
@@ -118,7 +135,7 @@ static model_frame any_frame(generator *g, const model_frame *old, uint32_t node
             (model_frame){.method = old->method, .flags = old->flags, .position = old->position};
         frame.locals = similar_list(g, old->locals, node_count);
     } else {
-        frame.method = (uint32_t)number(g, 6);
+        frame.method = (uint32_t)number(g, 6) * (g->method_scale + 1);
         frame.flags = chance(g, g->rare_percent) ? (uint32_t)number(g, 4) : 0;
         frame.locals = any_list(g, below(g, g->most_values + 1), node_count);
     }
@@ -138,6 +155,22 @@ static model_frame any_frame(generator *g, const model_frame *old, uint32_t node
     return frame;
 }
 
+static void make_new_kind_of_node(generator *g, model_node *node, uint32_t node_count) {
+    if (node->op == SPK_OP_OBJECT) {
+        node->op = SPK_OP_KEYED_OBJECT;
+        node->args.count -= node->args.count % 2 == 0;
+        return;
+    }
+    node->op = SPK_OP_TYPED_PIECES;
+    node->tag = any_type(g);
+    node->args = any_list(g, 1 + below(g, 3), node_count);
+    for (uint32_t i = 0; i < node->args.count; i++) {
+        if (node->args.values[i].kind >= SPK_LITERAL) {
+            node->args.values[i] = any_place(g);
+        }
+    }
+}
+
 static void add_nodes(generator *g, model_site *site) {
     site->nodes = model_allocate(&g->unit, site->node_count, sizeof *site->nodes);
     /* A node needs only those on one side of it, so that every cycle passes through a field. */
@@ -154,6 +187,9 @@ static void add_nodes(generator *g, model_site *site) {
                 *arg = spk_dead();
             }
         }
+        if (larger_chance(g, g->new_kind_percent)) {
+            make_new_kind_of_node(g, node, site->node_count);
+        }
     }
 }
 
@@ -169,6 +205,9 @@ static spk_root any_root(generator *g) {
         root.kind = PICK(g, SPK_ROOT_DERIVED, SPK_ROOT_SAVED);
         root.other = root.kind == SPK_ROOT_DERIVED ? any_place(g)
                                                    : spk_reg(SPK_WORD, (uint16_t)number(g, 16));
+    } else if (larger_chance(g, g->new_kind_percent / 2)) {
+        root.kind = SPK_ROOT_TAGGED;
+        root.other = any_place(g);
     }
     return root;
 }
@@ -203,6 +242,45 @@ static void add_scopes(generator *g, model_site *site, const model_site *old) {
     }
 }
 
+static spk_step any_step(generator *g) {
+    spk_step step = {.kind = (uint8_t)PICK(g, 0, 0, SPK_STEP_FROM_REGISTER, SPK_STEP_UNKNOWN)};
+    step.reg = step.kind == SPK_STEP_FROM_REGISTER ? (uint16_t)number(g, 32) : 0;
+    step.frame_size = (uint32_t)number(g, 3) * 8;
+    step.return_offset = chance(g, g->rare_percent) ? (int32_t)((uint32_t)number(g, 32) - 24) : 0;
+    return step;
+}
+
+static void add_site_details(generator *g, model_site *site) {
+    site->has_step = larger_chance(g, g->step_percent);
+    if (site->has_step) {
+        site->step = chance(g, 10) ? g->unit.step : any_step(g);
+    }
+    site->has_handler = larger_chance(g, g->handler_percent);
+    site->handler = site->has_handler ? (uint32_t)number(g, g->spread) : 0;
+}
+
+static void add_unit_details(generator *g) {
+    model_unit *unit = &g->unit;
+    unit->step = chance(g, 25) ? any_step(g) : unit->step;
+    unit->describes = (spk_describes)(chance(g, 25) ? below(g, 3) : 0);
+    unit->save_count = chance(g, 25) ? PICK(g, 1, 2, 6, SPK_MAX_UNIT_SAVES) : 0;
+    uint32_t first_reg = (uint32_t)number(g, 16);
+    for (uint32_t i = 0; i < unit->save_count; i++) {
+        unit->saves[i].reg = (uint16_t)(first_reg ^ i);
+        unit->saves[i].offset = (int32_t)(~(uint32_t)number(g, 100));
+    }
+}
+
+static void pick_larger_style(generator *g) {
+    g->host_percent = PICK(g, 0, 10, 95);
+    g->host_types = PICK(g, 1, 3, 8, 44);
+    g->based_percent = PICK(g, 0, 0, 80);
+    g->method_scale = PICK(g, 0, 1000, 0x9e3779b8);
+    g->new_kind_percent = PICK(g, 0, 0, 50);
+    g->step_percent = PICK(g, 0, 0, 5, 100);
+    g->handler_percent = PICK(g, 0, 0, 5, 100);
+}
+
 static void pick_style(generator *g) {
     g->extreme_percent = PICK(g, 0, 0, 1, 30);
     g->dead_percent = PICK(g, 10, 60, 60, 97);
@@ -225,7 +303,11 @@ model_unit model_generate(uint64_t seed) {
     pick_style(g);
     if (chance(g, 70)) {
         g->unit.code_size = (uint32_t)number(g, 5000);
-        g->unit.frame_size = (uint32_t)number(g, 300);
+        g->unit.step.frame_size = (uint32_t)number(g, 300);
+    }
+    if (seed >= MODEL_LARGER_SEEDS) {
+        pick_larger_style(g);
+        add_unit_details(g);
     }
     g->unit.site_count = below(g, PICK(g, 4, 4, 20, 70, 150));
     model_site *sites = model_allocate(&g->unit, g->unit.site_count, sizeof *sites);
@@ -240,6 +322,7 @@ model_unit model_generate(uint64_t seed) {
         if (!g->only_slots) {
             add_scopes(g, &sites[i], old);
         }
+        add_site_details(g, &sites[i]);
     }
     g->unit.sites = sites;
     return g->unit;

@@ -41,6 +41,8 @@ static void record_root(spk_recorder *recorder, const spk_root *root, uint64_t *
         spk_add_roots(recorder, root, 1);
     } else if (root->kind == SPK_ROOT_DERIVED) {
         spk_add_derived_root(recorder, root->place, root->other);
+    } else if (root->kind == SPK_ROOT_TAGGED) {
+        spk_add_tagged_root(recorder, root->place, root->other);
     } else if (root->kind == SPK_ROOT_SAVED) {
         spk_add_saved_register(recorder, root->place, root->other);
     } else if (random_below(style, 2) && root->place.kind == SPK_STACK) {
@@ -49,6 +51,20 @@ static void record_root(spk_recorder *recorder, const spk_root *root, uint64_t *
         spk_add_root(recorder, root->place);
     }
 }
+
+static void set_details(spk_recorder *recorder, spk_site_handle handle, const model_site *site) {
+    if (site->has_step) {
+        spk_set_site_step(recorder, handle, site->step);
+    }
+    if (site->has_handler) {
+        spk_set_handler(recorder, handle, site->handler);
+    }
+}
+
+static const model_site wrong_details = {.has_step = true,
+                                         .step = {SPK_STEP_FROM_REGISTER, 0, 999, 99999, -9999},
+                                         .has_handler = true,
+                                         .handler = 999999};
 
 /* Leaves the site open. */
 static spk_site_handle begin_site(spk_recorder *recorder, const model_site *site, int64_t pc,
@@ -79,13 +95,15 @@ static spk_site_handle begin_site(spk_recorder *recorder, const model_site *site
     return handle;
 }
 
-/* Records some of `source`'s sites, and abandons them all. */
-static void take_detour(spk_recorder *recorder, const model_unit *source, uint64_t *style) {
+/* Records some of `source`'s sites, and abandons them all. What is set meanwhile for the `earlier`
+ * site, unless that is null, must outlast them. */
+static void take_detour(spk_recorder *recorder, const model_unit *source, const model_site *earlier,
+                        uint64_t *style) {
     spk_mark mark = spk_set_mark(recorder);
     bool needs_mark = false;
     for (uint32_t left = source->site_count ? random_below(style, 4) : 0; left > 0; left--) {
         const model_site *site = &source->sites[random_below(style, source->site_count)];
-        begin_site(recorder, site, site->pc, style);
+        set_details(recorder, begin_site(recorder, site, site->pc, style), site);
         if (random_below(style, 2)) {
             spk_abandon_site(recorder);
             continue;
@@ -96,27 +114,64 @@ static void take_detour(spk_recorder *recorder, const model_unit *source, uint64
             spk_set_mark(recorder);
         }
     }
+    if (earlier) {
+        set_details(recorder, earlier->handle, earlier);
+    }
     if (needs_mark) {
         spk_abandon_since(recorder, mark);
     }
 }
 
+static void record_unit_details(spk_recorder *recorder, const model_unit *unit) {
+    spk_set_code_size(recorder, unit->code_size);
+    spk_step step = unit->step;
+    step.frame_size = unit->code_size % 2 ? step.frame_size : 8;
+    spk_set_unit_step(recorder, step);
+    if (step.frame_size != unit->step.frame_size) {
+        spk_set_frame_size(recorder, unit->step.frame_size);
+    }
+    spk_set_describes(recorder, unit->describes);
+    for (uint32_t i = 0; i < unit->save_count; i++) {
+        spk_add_unit_saved_register(recorder, unit->saves[i].offset, unit->saves[i].reg);
+    }
+}
+
+/* Sets wrong details for the site, takes them back, and sets the right ones. */
+static void change_details(spk_recorder *recorder, const model_unit *unit, const model_site *site) {
+    set_details(recorder, site->handle, &wrong_details);
+    spk_set_site_step(recorder, site->handle, unit->step);
+    spk_set_handler(recorder, site->handle, SPK_NO_PC);
+    set_details(recorder, site->handle, site);
+}
+
 void model_record(spk_recorder *recorder, const model_unit *unit, uint64_t detours) {
     uint64_t style = detours;
     model_unit other = detours ? model_generate(detours) : (model_unit){0};
+    if (detours) {
+        spk_set_unit_step(recorder, wrong_details.step);
+        spk_set_describes(recorder, SPK_DESCRIBES_ALL_CODE);
+        take_detour(recorder, random_below(&style, 2) ? unit : &other, NULL, &style);
+    }
     for (uint32_t i = 0; i < unit->site_count; i++) {
-        int64_t pc = detours ? (int64_t)random_below(&style, 3) - 1 : unit->sites[i].pc;
-        if (detours && random_below(&style, 3) == 0) {
-            /* Sites of the unit itself tempt later ones to share the discarded bytes. */
-            take_detour(recorder, random_below(&style, 2) ? unit : &other, &style);
+        model_site *site = &unit->sites[i];
+        int64_t pc = detours ? (int64_t)random_below(&style, 3) - 1 : site->pc;
+        site->handle = begin_site(recorder, site, pc, &style);
+        bool has_detour = detours && random_below(&style, 3) == 0;
+        if (!has_detour) {
+            set_details(recorder, site->handle, site);
         }
-        unit->sites[i].handle = begin_site(recorder, &unit->sites[i], pc, &style);
         spk_end_site(recorder);
+        if (has_detour) {
+            /* Sites of the unit itself tempt later ones to share the discarded bytes. */
+            take_detour(recorder, random_below(&style, 2) ? unit : &other, site, &style);
+        }
     }
-    for (uint32_t i = 0; detours && i < unit->site_count; i++) {
+    for (uint32_t i = unit->site_count; detours && i-- > 0;) {
         spk_set_pc(recorder, unit->sites[i].handle, unit->sites[i].pc);
+        if (random_below(&style, 4) == 0) {
+            change_details(recorder, unit, &unit->sites[i]);
+        }
     }
-    spk_set_code_size(recorder, unit->code_size);
-    spk_set_frame_size(recorder, unit->frame_size);
+    record_unit_details(recorder, unit);
     model_free(&other);
 }

@@ -102,6 +102,28 @@ static void read_annex(reading *r, uint32_t site) {
     }
 }
 
+static void read_details(reading *r, uint32_t site) {
+    spk_step step = spk_site_step(&r->unit, site);
+    int64_t handler = spk_site_handler(&r->unit, site);
+    PROMISE(r, !spki_check_step(step) && handler >= SPK_NO_PC && handler <= UINT32_MAX);
+    absorb(r, (uint64_t)handler + step.kind + step.reg + step.frame_size +
+                  (uint32_t)step.return_offset);
+}
+
+static void read_unit_details(reading *r) {
+    spk_saved_register saves[ROOM];
+    size_t count = spk_read_unit_saved_registers(&r->unit, saves, ROOM);
+    PROMISE(r, count <= SPK_MAX_UNIT_SAVES);
+    for (size_t i = 0; i < SPKI_MIN(count, ROOM); i++) {
+        PROMISE(r, saves[i].reserved == 0);
+        absorb(r, (uint32_t)saves[i].offset + saves[i].reg);
+    }
+    PROMISE(r, spk_unit_describes(&r->unit) <= SPK_DESCRIBES_ALL_CODE);
+    PROMISE(r, spk_site_step(&r->unit, SPK_NO_SITE).frame_size == spk_frame_size(&r->unit));
+    absorb(r, spk_code_size(&r->unit) + spk_unit_describes(&r->unit));
+    read_details(r, SPK_NO_SITE);
+}
+
 const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
     reading state = {0};
     reading *r = &state;
@@ -113,7 +135,7 @@ const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
         bits += sections[i - 1].bits;
     }
     PROMISE(r, bits == (uint64_t)size * 8);
-    absorb(r, spk_code_size(&r->unit) + spk_frame_size(&r->unit));
+    read_unit_details(r);
     for (uint32_t pc = UINT32_MAX; pc; pc /= 3) {
         uint32_t site = spk_find_site(&r->unit, pc);
         uint32_t before = spk_find_site_at_or_before(&r->unit, pc);
@@ -134,6 +156,7 @@ const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
             PROMISE(r, spk_find_site_at_or_before(&r->unit, (uint32_t)pc) == first_at_pc);
         }
         absorb(r, (uint64_t)pc + spk_site_flags(&r->unit, site));
+        read_details(r, site);
         read_frames(r, site);
         read_roots(r, site);
         read_annex(r, site);

@@ -32,7 +32,10 @@ static void make_every_call(spk_recorder *recorder) {
     spk_begin_site(recorder, 0, 0);
     spk_abandon_site(recorder);
     spk_abandon_since(recorder, mark);
-    spk_set_pc(recorder, spk_begin_site(recorder, 0, 0), 5);
+    spk_site_handle site = spk_begin_site(recorder, 0, 0);
+    spk_set_pc(recorder, site, 5);
+    spk_set_site_step(recorder, site, (spk_step){.frame_size = 8});
+    spk_set_handler(recorder, site, 9);
     spk_begin_frame(recorder, 0, 0, 0);
     spk_add_value(recorder, reg);
     spk_begin_stack(recorder);
@@ -45,11 +48,15 @@ static void make_every_call(spk_recorder *recorder) {
     spk_add_root(recorder, reg);
     spk_add_roots(recorder, &(spk_root){.place = reg}, 1);
     spk_add_derived_root(recorder, reg, reg);
+    spk_add_tagged_root(recorder, reg, reg);
     spk_add_saved_register(recorder, reg, reg);
     spk_add_stack_roots(recorder, SPK_REF, 0, 8, (const uint8_t[]){1}, 1);
     spk_end_site(recorder);
     spk_set_code_size(recorder, 1);
     spk_set_frame_size(recorder, 1);
+    spk_set_unit_step(recorder, (spk_step){.kind = SPK_STEP_UNKNOWN});
+    spk_add_unit_saved_register(recorder, -16, UINT16_MAX);
+    spk_set_describes(recorder, SPK_DESCRIBES_SAFEPOINTS);
 }
 
 /* The error survives all later calls, and a reset clears it. */
@@ -109,6 +116,55 @@ Test(recorder, an_argument_out_of_range_is_named) {
                   spk_add_stack_roots(r, 0, -1, INT32_MIN, &third_bit, 3));
 }
 
+static spk_site_handle whole_site(void) {
+    spk_site_handle site = spk_begin_site(r, 0, 0);
+    spk_end_site(r);
+    return site;
+}
+
+Test(recorder, a_step_that_is_malformed_is_named) {
+    const spk_step unknown = {.kind = SPK_STEP_UNKNOWN + 1};
+    const spk_step untidy[] = {{.reg = 1}, {SPK_STEP_UNKNOWN, .reg = 1}, {.reserved = 1}};
+    EXPECT_MISUSE("step is of no known kind", spk_set_unit_step(r, unknown));
+    EXPECT_MISUSE("step is of no known kind", spk_set_site_step(r, whole_site(), unknown));
+    for (size_t i = 0; i < sizeof untidy / sizeof *untidy; i++) {
+        EXPECT_MISUSE("does not use", spk_set_unit_step(r, untidy[i]));
+        EXPECT_MISUSE("does not use", spk_set_site_step(r, whole_site(), untidy[i]));
+    }
+}
+
+Test(recorder, a_detail_out_of_range_is_named) {
+    spk_value reg = spk_reg(SPK_REF, 1);
+    EXPECT_MISUSE("the pc -2", spk_set_handler(r, whole_site(), -2));
+    EXPECT_MISUSE("the pc 4294967296", spk_set_handler(r, whole_site(), (int64_t)1 << 32));
+    EXPECT_MISUSE("spk_set_describes was given", spk_set_describes(r, (spk_describes)3));
+    EXPECT_MISUSE("saves register 3 twice", spk_add_unit_saved_register(r, -8, 3),
+                  spk_add_unit_saved_register(r, -16, 3));
+    EXPECT_MISUSE("root must be a place", in_site(), spk_add_tagged_root(r, spk_dead(), reg));
+    EXPECT_MISUSE("tag must be a place", in_site(), spk_add_tagged_root(r, reg, spk_const(0, 0)));
+    EXPECT_MISUSE("reserved types", in_site(), spk_add_tagged_root(r, reg, spk_reg(16, 0)));
+    EXPECT_MISUSE("spk_add_tagged_root was called outside", spk_add_tagged_root(r, reg, reg));
+}
+
+Test(recorder, a_detail_for_a_site_that_is_gone_or_a_finished_unit_is_refused) {
+    const spk_step step = {0};
+    spk_site_handle site;
+    EXPECT_MISUSE("the handle", site = spk_begin_site(r, 0, 0), spk_abandon_site(r), whole_site(),
+                  spk_set_site_step(r, site, step));
+    EXPECT_MISUSE("the handle", whole_site(), spk_set_handler(r, site, 0));
+    EXPECT_MISUSE("the handle", whole_site(), spk_set_handler(r, 0, 0));
+    EXPECT_MISUSE("spk_set_site_step was called after", site = whole_site(), spk_finish(r, NULL),
+                  spk_set_site_step(r, site, step));
+    EXPECT_MISUSE("spk_set_handler was called after", site = whole_site(), spk_finish(r, NULL),
+                  spk_set_handler(r, site, 0));
+    EXPECT_MISUSE("spk_set_unit_step was called after", spk_finish(r, NULL),
+                  spk_set_unit_step(r, step));
+    EXPECT_MISUSE("spk_set_describes was called after", spk_finish(r, NULL),
+                  spk_set_describes(r, SPK_DESCRIBES_ALL_CODE));
+    EXPECT_MISUSE("spk_add_unit_saved_register was called after", spk_finish(r, NULL),
+                  spk_add_unit_saved_register(r, 0, 0));
+}
+
 static void add_node(uint8_t op, uint32_t first_arg) {
     spk_begin_node(r, op, 0);
     spk_add_value(r, spk_node_ref(first_arg));
@@ -125,6 +181,45 @@ Test(recorder, nodes_that_cannot_be_built_are_refused) {
     EXPECT_MISUSE("cycle", in_site(), add_node(SPK_OP_OBJECT, 0), spk_end_site(r));
     EXPECT_MISUSE("cycle", in_site(), add_node(16, 1), add_node(SPK_OP_PIECES, 2), add_node(17, 1),
                   spk_end_site(r));
+}
+
+/* Node 0 has `count` args, of which only the last is live. Node 1 is an object. */
+static void site_of_node(uint8_t op, uint32_t tag, size_t count, spk_value last) {
+    in_site();
+    spk_begin_node(r, op, tag);
+    if (count) {
+        spk_add_dead(r, count - 1);
+        spk_add_value(r, last);
+    }
+    spk_begin_node(r, SPK_OP_OBJECT, 0);
+    spk_add_dead(r, 1);
+    spk_end_site(r);
+}
+
+Test(recorder, only_the_key_or_the_field_of_an_object_may_close_a_cycle) {
+    const uint8_t others[] = {SPK_OP_SELECT, SPK_OP_PIECES, SPK_FIRST_HOST_OP};
+    spk_value itself = spk_node_ref(0);
+    for (size_t i = 0; i < sizeof others; i++) {
+        EXPECT_MISUSE("cycle", site_of_node(others[i], 0, 2, itself));
+        EXPECT_MISUSE("cycle", site_of_node(others[i], 0, 3, itself));
+    }
+    EXPECT_MISUSE("cycle", site_of_node(SPK_OP_KEYED_OBJECT, 0, 1, itself));
+    site_of_node(SPK_OP_OBJECT, 0, 2, itself);
+    site_of_node(SPK_OP_KEYED_OBJECT, 0, 3, itself);
+    cr_assert_eq(spk_finish(r, NULL), SPK_OK);
+}
+
+Test(recorder, typed_pieces_and_keyed_objects_that_break_their_rules_are_refused) {
+    spk_value reg = spk_reg(SPK_U32, 1);
+    const spk_value not_in_frame[] = {spk_node_ref(1), spk_literal(SPK_U32, 0), spk_marker(0)};
+    const uint32_t no_types[] = {16, 31, 256};
+    for (size_t i = 0; i < 3; i++) {
+        EXPECT_MISUSE("a typed piece", site_of_node(SPK_OP_TYPED_PIECES, 0, 2, not_in_frame[i]));
+        EXPECT_MISUSE("need a type", site_of_node(SPK_OP_TYPED_PIECES, no_types[i], 1, reg));
+    }
+    EXPECT_MISUSE("and an arg", site_of_node(SPK_OP_TYPED_PIECES, SPK_F64, 0, reg));
+    EXPECT_MISUSE("needs its class", site_of_node(SPK_OP_KEYED_OBJECT, 0, 0, reg));
+    EXPECT_MISUSE("a value after each key", site_of_node(SPK_OP_KEYED_OBJECT, 0, 2, reg));
 }
 
 Test(recorder, a_mark_that_is_gone_is_refused) {
@@ -181,6 +276,10 @@ Test(recorder, each_limit_is_named) {
     }
     spk_end_site(r);
     expect_error(SPK_ERROR_LIMIT, "65536 roots");
+    for (uint16_t reg = 0; reg <= SPK_MAX_UNIT_SAVES; reg++) {
+        spk_add_unit_saved_register(r, -8, reg);
+    }
+    expect_error(SPK_ERROR_LIMIT, "64 saved registers");
     for (uint32_t i = 0; i <= SPK_MAX_SITES; i++) {
         in_site();
         spk_end_site(r);
@@ -241,8 +340,8 @@ static bool fail_one_allocation(const model_unit *unit, blob right, size_t fail_
 
 Test(recorder, every_failed_allocation_is_an_error_from_which_a_reset_recovers) {
     size_t points = 0;
-    for (uint64_t seed = 1; seed <= 40; seed++) {
-        model_unit unit = model_generate(seed);
+    for (uint64_t seed = 1; seed <= 80; seed++) {
+        model_unit unit = model_generate(model_nth_seed(seed));
         blob right = blob_of(&unit);
         for (size_t fail_at = 1; fail_one_allocation(&unit, right, fail_at); fail_at++) {
             points++;
@@ -259,7 +358,7 @@ Test(recorder, a_warm_one_allocates_nothing) {
     spk_recorder *recorder = spk_recorder_create(&allocator);
     size_t when_warm = 0;
     for (uint64_t i = 0; i < 200; i++) {
-        model_unit unit = model_generate(i % 100);
+        model_unit unit = model_generate(model_nth_seed(i % 100 + 1));
         when_warm = i == 100 ? heap.allocations : when_warm;
         spk_recorder_reset(recorder);
         model_record(recorder, &unit, 3);

@@ -38,7 +38,7 @@ Test(safety, no_read_leaves_a_blob_of_any_length_or_alignment) {
     uint8_t *room = map_fenced();
     unsigned alignments = 0;
     for (uint64_t seed = 1; seed <= 300; seed++) {
-        blob whole = random_blob(seed);
+        blob whole = random_blob(model_nth_seed(seed));
         for (size_t size = 0; whole.size < 600 && size <= whole.size; size++) {
             bool at_end = is_accepted(memcpy(room + FENCE - size, whole.bytes, size), size);
             bool at_start = is_accepted(memcpy(room, whole.bytes, size), size);
@@ -56,7 +56,7 @@ Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe, .timeout = 120) {
     uint8_t *room = map_fenced();
     size_t counts[2] = {0};
     for (uint64_t seed = 1; seed <= 400; seed++) {
-        blob whole = random_blob(seed);
+        blob whole = random_blob(model_nth_seed(seed));
         uint64_t state = seed;
         /* Every bit of a small blob, and a sample of a larger one's. */
         for (uint32_t i = 0; whole.size < 4000 && i < SPKI_MIN(whole.size * 8, 400); i++) {
@@ -73,7 +73,7 @@ Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe, .timeout = 120) {
 Test(safety, every_read_of_random_bytes_ends_inside_them, .timeout = 120) {
     uint8_t *room = map_fenced();
     size_t opened = 0;
-    for (uint64_t seed = 1; seed <= 4000; seed++) {
+    for (uint64_t seed = 1; seed <= 8000; seed++) {
         uint64_t state = seed;
         size_t size = 1 + random_below(&state, 400);
         uint8_t *bytes = seed % 2 ? room : room + FENCE - size;
@@ -82,7 +82,8 @@ Test(safety, every_read_of_random_bytes_ends_inside_them, .timeout = 120) {
             uint64_t bits = random_next(&state);
             bytes[i] = (uint8_t)(i < 12 || seed % 3 ? bits & bits >> 8 : bits | bits >> 8);
         }
-        bytes[0] = (uint8_t)(bytes[0] / 8 * 8 + 1);
+        bytes[0] =
+            (uint8_t)(seed % 4 < 2 ? bytes[0] / 8 * 8 + 1 : bytes[0] % 4 * 8 + 2); /* the version */
         spk_unit unit;
         opened += spk_open(&unit, bytes, size) == SPK_OK;
         is_accepted(bytes, size);

@@ -7,13 +7,14 @@
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
-    uint64_t unit_count = argc > 1 ? strtoul(argv[1], NULL, 10) : 400;
+    uint64_t unit_count = argc > 1 ? strtoul(argv[1], NULL, 10) : 800;
     test_digest digest = {0};
     spk_recorder *recorder = spk_recorder_create(NULL);
     const char *fault = NULL;
     uint64_t seed = 0;
-    while (seed < unit_count && !fault) {
-        model_unit unit = model_generate(++seed);
+    for (uint64_t i = 1; i <= unit_count && !fault; i++) {
+        seed = model_nth_seed(i);
+        model_unit unit = model_generate(seed);
         size_t size;
         spk_recorder_reset(recorder);
         model_record(recorder, &unit, seed % 2 * ~seed);

@@ -1,31 +1,6 @@
-/* Both sides of each boundary between two encodings, and between two paths of the reader. The plain
- * decoder tells which the recorder chose. */
-#include "format/agreement.h"
-
-/* Frees the unit, which both decoders must read back. */
-static plain_forms forms_of(model_unit unit) {
-    plain_forms forms = {0};
-    blob packed = blob_of(&unit);
-    const char *fault = model_compare(&unit, packed.bytes, packed.size);
-    fault = fault ? fault : disagreement(packed, &forms);
-    cr_assert_null(fault, "%s", fault);
-    free(packed.bytes);
-    model_free(&unit);
-    return forms;
-}
-
-static plain_header header_of(model_unit unit) {
-    return forms_of(unit).last_header;
-}
-
-#define TAKES(form, unit) (forms_of(unit).met[FORM_##form] != 0)
-
-/* `make` gives a unit for a number. */
-#define EXPECT_BOUNDARY(form, make, with, without)                                                 \
-    do {                                                                                           \
-        cr_assert(TAKES(form, make(with)));                                                        \
-        cr_assert_not(TAKES(form, make(without)));                                                 \
-    } while (0)
+/* Both sides of each boundary between two encodings of version 1, and between two paths of the
+ * reader. */
+#include "format/choices.h"
 
 static void add_slot_roots(model_unit *unit, uint32_t site, uint32_t first, uint32_t count) {
     spk_root *roots = add_roots(unit, &unit->sites[site], count);
@@ -52,7 +27,7 @@ Test(boundary, each_width_code) {
             uint32_t number = is_largest ? largest : largest - largest / 2;
             model_unit unit = unit_of_sites(1);
             add_locals(&unit, unit.sites, 0);
-            unit.code_size = unit.frame_size = unit.sites->flags = number;
+            unit.code_size = unit.step.frame_size = unit.sites->flags = number;
             unit.sites->frames->flags = number;
             unit.sites->frames->position = (int32_t)(number - 1);
             plain_header header = header_of(unit);
@@ -74,6 +49,15 @@ static model_unit of_sites_with_frames(uint32_t count) {
 Test(boundary, counts_of_12_bits_which_have_a_reader_of_their_own) {
     cr_assert_eq(header_of(of_sites_with_frames(4095)).count_width, 12);
     cr_assert_eq(header_of(of_sites_with_frames(4096)).count_width, 16);
+}
+
+Test(boundary, four_counts_of_16_bits_which_one_load_cannot_hold) {
+    model_unit unit = of_sites_with_frames(32768);
+    for (uint32_t i = 0; i < unit.site_count; i++) {
+        unit.sites[i].flags = i + 1;
+    }
+    plain_header header = header_of(unit);
+    cr_assert(header.count_width == 16 && header.flags_count == 32768);
 }
 
 Test(boundary, a_stream_that_needs_wider_counts) {
@@ -215,6 +199,24 @@ Test(boundary, every_shape_of_list_up_to_two_words_of_slots) {
     }
 }
 
+Test(boundary, indexes_that_end_around_one_load_from_each_bit_of_a_byte) {
+    for (uint32_t width = 2; width <= 8; width++) {
+        for (uint32_t live_count = 57 / width; live_count * width <= 64; live_count++) {
+            for (uint32_t shift = 0; shift < 8; shift++) {
+                /* The second site's indexes are all ones. Its flags move the stream by a bit. */
+                model_unit unit = unit_of_sites(2);
+                fill_dictionary(&unit, 1U << width);
+                spk_value *locals = add_locals(&unit, &unit.sites[1], live_count);
+                for (uint32_t i = 0; i < live_count; i++) {
+                    locals[i] = spk_stack(SPK_REF, (8 << width) - 8);
+                }
+                unit.sites[1].flags = 1U << shift;
+                cr_assert_eq(header_of(unit).entry_width, width);
+            }
+        }
+    }
+}
+
 /* Two frames of one method, of 16 slots with indexes of 4 bits, but for `dead` at their start. */
 static model_unit of_two_lists(uint32_t dead, uint32_t changes) {
     model_unit unit = unit_of_sites(2);
@@ -244,8 +246,13 @@ static model_unit of_value(spk_value value) {
     return unit;
 }
 
-static void expect_last_short(spk_value last_short, spk_value first_wide) {
-    EXPECT_BOUNDARY(WIDE_VALUE, of_value, first_wide, last_short);
+static bool has_standard_tag(spk_value value) {
+    plain_forms forms = forms_of(of_value(value));
+    return !forms.met[FORM_WIDE_VALUE] && !forms.met[FORM_OWN_TAGS];
+}
+
+static void expect_last_short(spk_value last_short, spk_value first_other) {
+    cr_assert(has_standard_tag(last_short) && !has_standard_tag(first_other));
 }
 
 Test(boundary, each_form_of_entry_is_short_up_to_a_payload_of_16_bits) {

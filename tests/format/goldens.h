@@ -17,6 +17,11 @@ static const struct {
     {"1/random-808", "c2eb81338ea5edaf3922be9bbaf84cc2"},
     {"1/random-2937", "dcc788187115de20deeec1f63c7c29f5"},
     {"1/random-1988", "4bf65fd6914c6adcadd97200a3573377"},
+    {"2/random-104728", "def2ac0292a139aefe6434b502899a9c"},
+    {"2/random-104349", "2d8f0792fb984383c1c4c2fd2e7a3943"},
+    {"2/random-102621", "6c7b6f84a93c648f48842a8ed5b44252"},
+    {"2/random-102605", "d918bd357b5e62aa51ffbb7df8720d70"},
+    {"2/random-101010", "c398615c6c437683aa31ebbb8e579d7a"},
 };
 
 enum { GOLDEN_COUNT = sizeof goldens / sizeof *goldens };

@@ -6,10 +6,17 @@
 
 #include <setjmp.h>
 
+typedef struct plain_tag {
+    uint8_t form, type;
+} plain_tag;
+
 typedef struct plain_blob {
     const uint8_t *bytes;
     uint64_t bit_count;
     plain_header header;
+    plain_tag own_tags[PLAIN_TAG_COUNT];
+    uint32_t *methods;
+    model_site *details; /* the step and the handler of each entry of the flags */
     uint64_t stream_start, wide_start, pcs_start; /* in bits */
     spk_root *dictionary;                         /* a value is the place of a plain root */
     uint32_t *group_of_byte;                      /* of the stream: its group's offset, once read */
@@ -56,6 +63,8 @@ void plain_padding(plain_cursor *in, uint64_t start);
 /* ---- Sections ---- */
 
 void plain_read_header(plain_cursor *in);
+void plain_read_own_tags(plain_cursor *in);
+void plain_read_parts(plain_cursor *in, bool has_methods, bool has_site_details, bool has_more);
 void plain_read_dictionary(plain_cursor *in);
 void plain_read_maps(plain_cursor *in);
 void plain_read_slot_maps(plain_cursor *in);

@@ -60,12 +60,22 @@ static site_row *read_site_rows(plain_cursor *in) {
     return rows;
 }
 
+static uint32_t read_method(plain_cursor *in) {
+    const plain_header *h = &in->blob->header;
+    if (h->methods == 0) {
+        return plain_field(in, h->method_width);
+    }
+    uint32_t index = plain_field(in, plain_index_width(h->methods));
+    plain_require(in->blob, index < h->methods, "a call names one of the methods");
+    return in->blob->methods[index];
+}
+
 static call_row *read_call_rows(plain_cursor *in) {
     const plain_header *h = &in->blob->header;
     call_row *rows = model_allocate(in->blob->unit, h->calls, sizeof *rows);
     for (uint32_t i = 0; i < h->calls; i++) {
         rows[i].caller = plain_field(in, h->call_width);
-        rows[i].method = plain_field(in, h->method_width);
+        rows[i].method = read_method(in);
         rows[i].callers_position = read_position(in);
         rows[i].callers_group = plain_field(in, h->offset_width);
         rows[i].local_count = plain_field(in, h->local_count_width);
@@ -158,6 +168,13 @@ static void read_tables(plain_cursor *in) {
     for (uint32_t i = 0; i < h->sites; i++) {
         model_site *site = &blob->unit->sites[i];
         site->flags = flags[rows[i].flags_index];
+        if (blob->details && rows[i].flags_index != 0) {
+            const model_site *details = &blob->details[rows[i].flags_index - 1];
+            site->has_step = details->has_step;
+            site->step = details->step;
+            site->has_handler = details->has_handler;
+            site->handler = details->handler;
+        }
         build_frames(blob, calls, rows[i], groups[i], site);
         plain_read_annex(blob, annexes[i], site);
     }

@@ -1,7 +1,7 @@
 /* Sections 6 and 9. */
 #include "format/plain_blob.h"
 
-enum { WIDE_TAG = 7 };
+enum { WIDE_TAG = 7, WIDE_FORM = 31 };
 
 static spk_value narrow_value(plain_blob *blob, uint32_t tag, uint16_t p) {
     switch (tag) {
@@ -40,6 +40,33 @@ static spk_value narrow_value(plain_blob *blob, uint32_t tag, uint16_t p) {
     }
 }
 
+static int32_t offset_of_form(uint32_t form, uint16_t p) {
+    const int32_t offsets[] = {8 * p, -8 - 8 * p, 4 * p, -4 - 4 * p, p, -1 - p};
+    return offsets[form - 1];
+}
+
+static spk_value own_tags_value(plain_blob *blob, plain_tag tag, uint16_t p) {
+    uint32_t f = tag.form / 32U;
+    uint16_t r = tag.form % 32;
+    plain_require(blob, f != 0 || r <= 11, "a tag that is used has a valid form");
+    plain_require(blob, tag.type == 0 || (tag.form != 10 && tag.form != 11),
+                  "the tag of a node or a marker has type 0");
+    blob->forms->tag_forms[f ? 11 + f : r]++;
+    if (f != 0) {
+        return f <= 4 ? spk_mem(tag.type, offset_of_form(f, p), r)
+                      : spk_address(tag.type, offset_of_form(f - 4, p), r);
+    }
+    switch (tag.form) {
+    case 0: return spk_reg(tag.type, p);
+    case 7: return spk_const(tag.type, p);
+    case 8: return spk_const(tag.type, UINT64_MAX - p);
+    case 9: return spk_literal(tag.type, p);
+    case 10: return spk_node_ref(p);
+    case 11: return spk_marker(p);
+    default: return spk_stack(tag.type, offset_of_form(tag.form, p));
+    }
+}
+
 static spk_value read_wide_value(plain_cursor *in) {
     uint8_t kind = (uint8_t)(plain_field(in, 3) + 1);
     spk_value value = {.kind = kind};
@@ -70,7 +97,8 @@ static spk_value read_wide_value(plain_cursor *in) {
 static spk_root read_wide_entry(plain_cursor *in) {
     uint64_t start = in->bit;
     uint64_t kind = plain_number(in);
-    plain_require(in->blob, kind <= SPK_ROOT_SAVED, "a wide entry is of one of three kinds");
+    plain_require(in->blob, kind <= (in->blob->header.has_new_kinds ? 3 : 2),
+                  "a wide entry is of a kind that the blob may have");
     spk_root entry = {.kind = (uint32_t)kind};
     entry.place = read_wide_value(in);
     if (kind != SPK_ROOT_PLAIN) {
@@ -80,6 +108,7 @@ static spk_root read_wide_entry(plain_cursor *in) {
     plain_meet(in->blob, FORM_WIDE_VALUE, kind == SPK_ROOT_PLAIN);
     plain_meet(in->blob, FORM_WIDE_DERIVED_ROOT, kind == SPK_ROOT_DERIVED);
     plain_meet(in->blob, FORM_WIDE_SAVED_REGISTER, kind == SPK_ROOT_SAVED);
+    plain_meet(in->blob, FORM_WIDE_TAGGED_ROOT, kind == SPK_ROOT_TAGGED);
     return entry;
 }
 
@@ -89,13 +118,18 @@ void plain_read_dictionary(plain_cursor *in) {
     blob->dictionary = model_allocate(blob->unit, h->entries, sizeof *blob->dictionary);
     plain_cursor wide = {blob, blob->pcs_start};
     bool has_met_wide = false;
+    plain_require(blob, h->own_tags == 0 || blob->bit_count / 8 > 2U << h->tag_width,
+                  "a blob with own tags has room for every tag of its width");
     for (uint32_t i = 0; i < h->entries; i++) {
         uint32_t tag = plain_field(in, h->tag_width);
         uint64_t p = plain_field(in, h->payload_width);
-        blob->forms->tags[tag]++;
-        if (tag != WIDE_TAG) {
+        blob->forms->tags[tag] += h->own_tags == 0;
+        plain_require(blob, h->own_tags == 0 || tag < h->own_tags, "a tag is one of the own tags");
+        if (h->own_tags ? blob->own_tags[tag].form != WIDE_FORM : tag != WIDE_TAG) {
             plain_require(blob, p < 65536, "a payload is below 65,536");
-            blob->dictionary[i].place = narrow_value(blob, tag, (uint16_t)p);
+            blob->dictionary[i].place = h->own_tags
+                                            ? own_tags_value(blob, blob->own_tags[tag], (uint16_t)p)
+                                            : narrow_value(blob, tag, (uint16_t)p);
             continue;
         }
         uint64_t start = blob->pcs_start - 8 * p;

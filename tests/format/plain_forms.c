@@ -22,6 +22,11 @@ char *plain_missing_forms(const plain_forms *forms) {
             fprintf(out, "tag %d; ", tag);
         }
     }
+    for (int form = 0; form < PLAIN_TAG_FORM_COUNT; form++) {
+        if (forms->tag_forms[form] == 0) {
+            fprintf(out, "own tags of form %d; ", form);
+        }
+    }
     for (int kind = SPK_REG; kind <= SPK_MARKER; kind++) {
         if (forms->wide_kinds[kind - 1] == 0) {
             fprintf(out, "a wide value of kind %d; ", kind);

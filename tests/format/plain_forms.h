@@ -42,12 +42,27 @@
     X(WIDE_VALUE)                                                                                  \
     X(WIDE_DERIVED_ROOT)                                                                           \
     X(WIDE_SAVED_REGISTER)                                                                         \
-    X(HOST_TYPE)
+    X(HOST_TYPE)                                                                                   \
+    X(VERSION_2)                                                                                   \
+    X(OWN_TAGS)                                                                                    \
+    X(METHODS)                                                                                     \
+    X(SITE_DETAILS)                                                                                \
+    X(FEWER_DETAIL_COLUMNS)                                                                        \
+    X(SITE_STEP)                                                                                   \
+    X(HANDLER)                                                                                     \
+    X(UNIT_DETAILS)                                                                                \
+    X(UNIT_SAVES)                                                                                  \
+    X(SLOTS_WITH_UNIT_DETAILS)                                                                     \
+    X(NEW_KINDS)                                                                                   \
+    X(WIDE_TAGGED_ROOT)                                                                            \
+    X(TYPED_PIECES)                                                                                \
+    X(KEYED_OBJECT)
 
 #define PLAIN_FORM_CONSTANT(name) FORM_##name,
 typedef enum plain_form { PLAIN_FORMS(PLAIN_FORM_CONSTANT) FORM_COUNT } plain_form;
 
-enum { PLAIN_TAG_COUNT = 32 };
+/* The forms of own tags are counted as 0 to 11, then 12 to 18 for those on a register. */
+enum { PLAIN_TAG_COUNT = 32, PLAIN_TAG_FORM_COUNT = 19 };
 
 enum { MODE_NO_MAPS, MODE_ALL_MAPS, MODE_SOME_MAPS, MODE_SLOT_MAPS };
 
@@ -58,11 +73,14 @@ typedef struct plain_header {
     uint32_t site_width, call_width, offset_width, entry_width;
     uint32_t sites, sites_without_pc, buckets, entries, flags_count, calls, stream_size;
     uint32_t sites_with_group, sites_with_annex;
+    uint32_t own_tags, methods, detail_columns; /* counts */
+    bool has_new_kinds;
 } plain_header;
 
 typedef struct plain_forms {
     uint64_t met[FORM_COUNT];
     uint64_t tags[PLAIN_TAG_COUNT];
+    uint64_t tag_forms[PLAIN_TAG_FORM_COUNT];
     uint64_t wide_kinds[SPK_MARKER]; /* by kind - 1 */
     plain_header last_header;
 } plain_forms;

@@ -162,6 +162,19 @@ static model_list read_list_of_no_frame(plain_blob *blob, uint64_t offset) {
     return list;
 }
 
+static void require_known_op(plain_blob *blob, const model_node *node) {
+    plain_require(blob, node->op <= (blob->header.has_new_kinds ? 4 : 2) || node->op >= 16,
+                  "a node has an op that the blob may have");
+    plain_require(blob,
+                  node->op != 3 || (node->args.count != 0 &&
+                                    (node->tag < 16 || (node->tag >= 32 && node->tag < 256))),
+                  "typed pieces have a type and an arg");
+    plain_require(blob, node->op != 4 || node->args.count % 2 == 1,
+                  "a keyed object has an odd count of args");
+    plain_meet(blob, FORM_TYPED_PIECES, node->op == 3);
+    plain_meet(blob, FORM_KEYED_OBJECT, node->op == 4);
+}
+
 static void read_nodes(plain_cursor *in, model_site *site) {
     uint32_t op_width = (uint32_t)plain_number(in);
     uint32_t tag_width = (uint32_t)plain_number(in);
@@ -171,6 +184,7 @@ static void read_nodes(plain_cursor *in, model_site *site) {
         site->nodes[i].op = plain_field(in, op_width);
         site->nodes[i].tag = plain_field(in, tag_width);
         site->nodes[i].args = read_list_of_no_frame(in->blob, plain_field(in, args_width));
+        require_known_op(in->blob, &site->nodes[i]);
     }
     plain_meet(in->blob, FORM_NODES, true);
 }

@@ -13,7 +13,15 @@ static uint32_t width_code_if(plain_cursor *in, bool is_present) {
 void plain_read_header(plain_cursor *in) {
     plain_blob *blob = in->blob;
     plain_header *h = &blob->header;
-    plain_require(blob, plain_field(in, 3) == 1, "the version is 1");
+    uint32_t version = plain_field(in, 3);
+    bool is_version_2 = version == 2;
+    plain_require(blob, version == 1 || is_version_2, "the version is 1 or 2");
+    if (is_version_2) {
+        plain_read_own_tags(in);
+    }
+    bool has_methods = field_if(in, is_version_2, 1);
+    bool has_site_details = field_if(in, is_version_2, 1);
+    bool has_more_parts = field_if(in, is_version_2, 1);
     h->map_mode = plain_field(in, 2);
     uint32_t count_width = h->count_width = plain_width_code(in);
     h->pc_width = plain_width_code(in);
@@ -45,8 +53,9 @@ void plain_read_header(plain_cursor *in) {
     h->stream_size = field_if(in, has_scopes, count_width + 2 < 32 ? count_width + 2 : 32);
     h->sites_without_pc = field_if(in, has_sites_without_pc, count_width);
     h->sites_with_annex = field_if(in, has_annexes, count_width);
+    plain_read_parts(in, has_methods, has_site_details, has_more_parts);
     blob->unit->code_size = plain_field(in, code_size_width);
-    blob->unit->frame_size = plain_field(in, frame_size_width);
+    blob->unit->step.frame_size = plain_field(in, frame_size_width);
 
     h->site_width = plain_index_width(h->sites);
     h->call_width = plain_index_width((uint64_t)h->calls + has_site_without_frames);
@@ -54,6 +63,7 @@ void plain_read_header(plain_cursor *in) {
     h->entry_width = plain_index_width(h->entries);
 
     blob->forms->last_header = *h;
+    plain_meet(blob, FORM_VERSION_2, is_version_2);
     plain_meet(blob, FORM_MAPS_NONE, h->map_mode == MODE_NO_MAPS);
     plain_meet(blob, FORM_MAPS_ALL, h->map_mode == MODE_ALL_MAPS);
     plain_meet(blob, FORM_MAPS_SOME, h->map_mode == MODE_SOME_MAPS);

@@ -109,7 +109,15 @@ static sketch *of_callers_group_in_a_call_from(uint32_t caller) {
     return s;
 }
 
+static sketch *of_callers_group_in_the_first_call(uint32_t offset) {
+    sketch *s = of_frame(0);
+    add_group(s, "0:8");
+    s->calls[0].callers_group = offset;
+    return s;
+}
+
 Test(refused_groups, a_group_of_no_frame) {
+    EXPECT_EDGE(of_callers_group_in_the_first_call, 0, 1, "a group belongs to no frame");
     EXPECT_EDGE(of_group_at_a_site_with, 0, 1, "a group belongs to no frame");
     EXPECT_EDGE(of_callers_group_in_a_call_from, 1, 0, "a group belongs to no frame");
 }
@@ -310,9 +318,9 @@ static sketch *of_second_node(uint32_t op, uint32_t arg_count) {
 }
 
 Test(refused_annexes, a_reserved_op) {
-    const char *reserved = "a node has one of the reserved ops 3 to 15";
+    const char *reserved = "a node has one of the reserved ops 5 to 15";
     EXPECT_ACCEPTED(of_second_node(2, 2));
-    EXPECT_REFUSED(of_second_node(3, 2), reserved);
+    EXPECT_REFUSED(of_second_node(5, 2), reserved);
     EXPECT_REFUSED(of_second_node(15, 2), reserved);
     EXPECT_ACCEPTED(of_second_node(16, 2));
 }

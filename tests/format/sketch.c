@@ -5,8 +5,9 @@
 #include <stdarg.h>
 
 /* The widths that every sketch has. */
-enum { TAG_WIDTH = 5, PAYLOAD_WIDTH = 20, MAP_OFFSET_WIDTH = 32, LOCAL_COUNT_WIDTH = 20 };
-enum { FLAGS_WIDTH = 8, MOST_TEXT = 256 };
+enum { PAYLOAD_WIDTH = 20, MAP_OFFSET_WIDTH = 32, LOCAL_COUNT_WIDTH = 20, FLAGS_WIDTH = 8 };
+
+enum { MOST_TEXT = 256 };
 
 /* ---- Fields ---- */
 
@@ -77,12 +78,20 @@ sketch *sketch_of_sites(uint32_t count) {
     sketch *s = calloc(1, sizeof *s);
     s->version = 1;
     s->count_width = 12;
+    s->tag_width = 5;
     s->site_count = s->sites_without_pc = count;
-    sketch_bits *all[] = {&s->buckets, &s->groups, &s->dictionary, &s->directory,
-                          &s->maps,    &s->wide,   &s->pcs};
+    sketch_bits *all[] = {&s->buckets,    &s->groups,  &s->dictionary,   &s->directory,
+                          &s->maps,       &s->wide,    &s->pcs,          &s->own_tags,
+                          &s->more_parts, &s->methods, &s->site_details, &s->unit_details};
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
         *all[i] = no_bits();
     }
+    return s;
+}
+
+sketch *sketch_of_version_2(uint32_t site_count) {
+    sketch *s = sketch_of_sites(site_count);
+    s->version = 2;
     return s;
 }
 
@@ -171,18 +180,25 @@ static void put_header(sketch_bits *out, const sketch *s) {
     uint32_t annexes = count_in_header(s, ANNEX_COLUMN);
     uint32_t c = s->count_width;
     put(out, s->version, 3);
+    put(out, s->own_tags.count / 16, s->version == 2 ? 5 : 0);
+    append(out, s->own_tags);
+    if (s->version == 2) {
+        add_fields(out, "%d:1 %d:1 %d:1", s->methods.count != 0, s->site_details.count != 0,
+                   s->more_parts.count != 0);
+    }
     put(out, s->map_mode, 2);
     put_width_code(out, c);
     put_width_code(out, s->pc_width);
     put(out, false, 1); /* has sizes */
     if (has_tables) {
-        add_fields(out, "%d:2 %d:5", TAG_WIDTH - 2, PAYLOAD_WIDTH);
+        add_fields(out, "%u:2 %d:5", s->tag_width - 2, PAYLOAD_WIDTH);
         put_width_code(out, MAP_OFFSET_WIDTH);
         put_width_code(out, s->flags_count ? FLAGS_WIDTH : 0);
         add_fields(out, "%d:1 %d:1", s->sites_without_pc != 0, has_scopes(s));
     }
     if (has_scopes(s)) {
-        add_fields(out, "0:4 0:4"); /* positions and methods */
+        put_width_code(out, 0); /* positions */
+        put_width_code(out, s->methods.count ? 8 : 0);
         put_width_code(out, LOCAL_COUNT_WIDTH);
         add_fields(out, "0:4 1:1 %d:1", annexes != 0); /* frame flags; a site without frames */
     }
@@ -197,6 +213,10 @@ static void put_header(sketch_bits *out, const sketch *s) {
     }
     put(out, s->sites_without_pc, s->sites_without_pc ? c : 0);
     put(out, annexes, annexes ? c : 0);
+    append(out, s->more_parts);
+    append(out, s->methods);
+    append(out, s->site_details);
+    append(out, s->unit_details);
 }
 
 static void put_rows(sketch_bits *out, const sketch *s) {
@@ -207,6 +227,7 @@ static void put_rows(sketch_bits *out, const sketch *s) {
     }
     for (uint32_t i = 0; i < s->call_count; i++) {
         put(out, s->calls[i].caller, call_width);
+        put(out, s->calls[i].method, s->method_index_width);
         put(out, s->calls[i].callers_group, plain_width(s->groups.count / 8));
         put(out, s->calls[i].local_count, LOCAL_COUNT_WIDTH);
     }
@@ -240,7 +261,7 @@ static void put_dictionary(sketch_bits *out, const sketch *s) {
     spk_read_stream_open(&entries, spk_stream_data(s->dictionary.stream),
                          spk_stream_data_size(s->dictionary.stream), 0);
     for (uint32_t i = 0, wide = 0; i < s->entry_count; i++) {
-        put(out, spk_read_stream_bits(&entries, 32), TAG_WIDTH);
+        put(out, spk_read_stream_bits(&entries, 32), s->tag_width);
         uint64_t payload = spk_read_stream_bits(&entries, 32);
         if (wide < s->wide_count && s->wide_entries[wide].index == i) {
             payload = (uint32_t)(s->wide.count / 8) - s->wide_entries[wide++].at;

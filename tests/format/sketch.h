@@ -32,7 +32,7 @@ typedef struct sketch_site {
 enum { FRAME_COLUMN, ANNEX_COLUMN };
 
 typedef struct sketch_call {
-    uint32_t caller, callers_group, local_count;
+    uint32_t caller, method, callers_group, local_count;
 } sketch_call;
 
 /* What is added to a column's true counts. */
@@ -41,7 +41,7 @@ typedef struct sketch_miscount {
 } sketch_miscount;
 
 typedef struct sketch {
-    uint32_t version, map_mode, count_width, pc_width;
+    uint32_t version, map_mode, count_width, pc_width, tag_width;
     uint32_t site_count, sites_without_pc, bucket_count, flags_count, call_count, entry_count;
     sketch_site sites[SKETCH_SITES]; /* later ones are zeros */
     sketch_call calls[SKETCH_CALLS];
@@ -52,10 +52,17 @@ typedef struct sketch {
     } wide_entries[SKETCH_WIDE_ENTRIES]; /* `at` counts bytes from the first */
     uint32_t wide_count;
     int32_t block_misplacement; /* in bits, of the next block of maps */
+
+    /* Version 2. A part is present if it has fields. Method ids have 8 bits. */
+    sketch_bits own_tags, more_parts, methods, site_details, unit_details;
+    uint32_t method_index_width;
 } sketch;
 
 /* Version 1, with sites that have no pc and no map. They have call 0, if there is one. */
 sketch *sketch_of_sites(uint32_t count);
+
+/* The same in version 2, as yet with no part. */
+sketch *sketch_of_version_2(uint32_t site_count);
 
 /* Frees the sketch. */
 blob sketch_finish(sketch *s);
