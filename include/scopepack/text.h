@@ -1,5 +1,9 @@
 /* Units as JSON Lines, one unit a line; docs/text-and-archive.md gives the form. Part of
- * scopepack::tools. */
+ * scopepack::tools.
+ *
+ * A callback or a writer should stop a call by its result. If one leaves by longjmp or an exception
+ * instead, the input, the unit and the recorder still work, but the call's own memory is never
+ * released: for a read, that of one parsed line. */
 #ifndef SCOPEPACK_TEXT_H
 #define SCOPEPACK_TEXT_H
 

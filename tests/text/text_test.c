@@ -1,4 +1,5 @@
 #include "base/compiler.h"
+#include "core/blobs.h"
 #include "support/support.h"
 
 #include <criterion/criterion.h>
@@ -64,12 +65,17 @@ static void expect_rewritten(const char *text, const char *canonical) {
 }
 
 static const char every_key[] =
-    "{'name':'a\\u0000b','code_size':1,'frame_size':2,'methods':{'2':'','10':'x'},'native_size':0,"
+    "{'name':'a\\u0000b','code_size':1,'frame_size':2,'step':{'kind':'from_register','register':6,"
+    "'return_offset':-8},'saved_registers':[{'register':3,'offset':-16}],'describes':'all_code',"
+    "'methods':{'2':'','10':'x'},'native_size':0,"
     "'code_address':'0xffff800000000000','load_time':5,'unload_time':6,'sites':[{'pc':1,'flags':2,"
+    "'frame_size':0,'step':{'kind':'unknown'},'handler':0,"
     "'frames':[{'method':2,'position':-1,'flags':3,'locals':[null,['node',0]],'stack':[['marker',"
     "1],null],'monitors':[{'owner':['node',1],'lock':null,'eliminated':true}]}],'nodes':[{'op':"
-    "'object','tag':4,'args':[['node',1],['node',0]]},{'op':16}],'roots':[['reg','ref',1],"
-    "['derived',['stack',32,-8],['reg','ref',1]],['saved',['mem','word',4,2],['reg','word',3]]],"
+    "'object','tag':4,'args':[['node',1],['node',0]]},{'op':16},{'op':'typed_pieces','tag':'f64',"
+    "'args':[null]},{'op':'keyed_object','args':[null]}],'roots':[['reg','ref',1],"
+    "['derived',['stack',32,-8],['reg','ref',1]],['saved',['mem','word',4,2],['reg','word',3]],"
+    "['tagged',['reg','ref',4],['reg','u32',5]]],"
     "'extra':[['address','addr',1,2],['literal','ref',3]]}]}\n";
 
 Test(text, every_key_comes_back) {
@@ -83,6 +89,49 @@ Test(text, spelled_out_defaults_and_key_order_change_nothing) {
                      "{}, 'code_size': 0, 'frame_size': 0}",
                      "{'sites':[{'frames':[{'method':0,'position':0,'monitors':[{'owner':null,"
                      "'lock':null}]}]},{}]}\n");
+}
+
+Test(text, a_site_says_only_what_differs_from_its_units_step) {
+    expect_rewritten("{'describes':'unstated','saved_registers':[],'step':{'kind':'usual',"
+                     "'register':0,'return_offset':0},'sites':[{'frame_size':0}]}",
+                     "{'sites':[{}]}\n");
+    expect_rewritten("{'sites':[{'frame_size':8,'step':{'kind':'unknown'}},{'frame_size':16},"
+                     "{'step':{'kind':'usual'}}],'frame_size':8,'step':{'kind':'unknown'}}",
+                     "{'frame_size':8,'step':{'kind':'unknown'},'sites':[{},{'frame_size':16},"
+                     "{'step':{'kind':'usual'}}]}\n");
+}
+
+static spk_status compare_with_model(void *model, const spk_unit_info *info, spk_recorder *recorder,
+                                     spk_error *error) {
+    (void)info, (void)error;
+    blob packed = finish_blob(recorder);
+    const char *difference = model_compare(model, packed.bytes, packed.size);
+    cr_assert_null(difference, "%s", difference);
+    free(packed.bytes);
+    return SPK_OK;
+}
+
+Test(text, random_units_lose_nothing) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    for (uint64_t nth = 1; nth <= 300; nth++) {
+        model_unit model = model_generate(model_nth_seed(nth));
+        blob packed = blob_of(&model);
+        test_output text = {0};
+        spk_writer writer = test_writer(&text);
+        spk_unit unit;
+        spk_input *input;
+        spk_error error = {0};
+        spk_open(&unit, packed.bytes, packed.size);
+        cr_assert_eq(spk_text_write_unit(&unit, NULL, &writer, NULL, NULL), SPK_OK);
+        cr_assert_eq(spk_input_open_memory(&input, text.data, text.size, NULL, NULL), SPK_OK);
+        cr_assert_eq(spk_text_read(input, recorder, compare_with_model, &model, NULL, &error),
+                     SPK_OK, "%s", error.message);
+        spk_input_close(input);
+        free(text.data);
+        free(packed.bytes);
+        model_free(&model);
+    }
+    spk_recorder_destroy(recorder);
 }
 
 Test(text, sites_and_roots_are_sorted) {
@@ -118,6 +167,25 @@ Test(text, each_fault_is_refused_by_its_place_and_cause) {
         {"{'sites':[],'methods':{'01':''}}", "'01' is not a method id"},
         {"{'sites':[],'methods':{'4294967296':''}}", "is not a method id"},
         {"{'sites':[],'methods':{'1':1}}", "methods.1: expected a string"},
+        {"{'sites':[],'describes':'all'}", "describes: expected 'safepoints', 'all_code'"},
+        {"{'sites':[],'step':'usual'}", "step: expected an object"},
+        {"{'sites':[],'saved_registers':[{'register':1}]}", "the key 'offset' is missing"},
+        {"{'sites':[],'saved_registers':[{'register':65536,'offset':0}]}", "out of range"},
+        {"{'sites':[],'saved_registers':[{'register':1,'offset':0},{'register':1,'offset':8}]}",
+         "saved_registers[1]: the unit saves register 1 twice"},
+        {SITE("'step':{}"), "sites[0].step: the key 'kind' is missing"},
+        {SITE("'step':{'kind':'fp'}"), "step.kind: expected 'usual', 'from_register'"},
+        {SITE("'step':{'kind':'from_register'}"), "the key 'register' is missing"},
+        {SITE("'step':{'kind':'usual','register':6}"), "step.register: only a step"},
+        {SITE("'step':{'kind':'usual','frame_size':8}"), "unknown key 'frame_size'"},
+        {SITE("'step':{'kind':'usual','return_offset':2147483648}"), "out of range"},
+        {SITE("'frame_size':-8"), "sites[0].frame_size: -8 is out of range"},
+        {SITE("'handler':-1"), "sites[0].handler: -1 is out of range"},
+        {SITE("'nodes':[{'op':'typed_pieces','tag':16,'args':[null]}]"), "from 32 to 255"},
+        {SITE("'nodes':[{'op':'typed_pieces','args':[['marker',0]]}]"), "a typed piece"},
+        {SITE("'nodes':[{'op':'keyed_object','args':[null,null]}]"), "a value after each key"},
+        {SITE("'roots':[['tagged',['reg','ref',1]]]"), "expected ['tagged', place, tag]"},
+        {SITE("'roots':[['tagged',['reg','ref',1],null]]"), "tag must be a place"},
         {SITE("'pc':1.0"), "sites[0].pc: expected an integer"},
         {SITE("'pc':-1"), "out of range"},
         {SITE("'frames':[{'method':1}]"), "frames[0]: the key 'position' is missing"},

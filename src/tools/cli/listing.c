@@ -55,10 +55,13 @@ static phrase describe_constant(spk_value value) {
                : say("0x%" PRIx64, value.bits);
 }
 
+static phrase describe_type(uint32_t type) {
+    return type < SPKI_COUNT_OF(spki_type_words) ? say("%s", spki_type_words[type])
+                                                 : say("type%" PRIu32, type);
+}
+
 static phrase describe_value(spk_value value) {
-    phrase type = value.type < SPKI_COUNT_OF(spki_type_words)
-                      ? say("%s", spki_type_words[value.type])
-                      : say("type%u", value.type);
+    phrase type = describe_type(value.type);
     switch (value.kind) {
     case SPK_REG: return say("%s r%u", type.text, value.reg);
     case SPK_STACK: return say("%s [base%+" PRId32 "]", type.text, value.offset);
@@ -148,7 +151,9 @@ static void list_nodes(listing *list, uint32_t site) {
         begin_list(list, 4, say("node %" PRIu32, i).text);
         list_item(list, node.op < SPKI_COUNT_OF(spki_op_words) ? say("%s", spki_op_words[node.op])
                                                                : say("host op %" PRIu32, node.op));
-        if (node.tag != 0) {
+        if (node.op == SPK_OP_TYPED_PIECES) {
+            list_item(list, describe_type(node.tag));
+        } else if (node.tag != 0) {
             list_item(list, say("tag %" PRIu32, node.tag));
         }
         list_entries(list, &node.args, 0, node.args.count);
@@ -157,17 +162,43 @@ static void list_nodes(listing *list, uint32_t site) {
 }
 
 static void list_roots(listing *list, uint32_t site) {
+    static const char *const relations[] = {NULL, "derived from", "saves",
+                                            "tagged by"}; /* by kind */
     size_t count = spki_decode_roots(&list->decoder, site);
     begin_list(list, 4, "roots");
     for (size_t i = 0; i < count; i++) {
         const spk_root *root = &list->decoder.roots.items[i];
         phrase place = describe_value(root->place);
-        const char *relation = root->kind == SPK_ROOT_DERIVED ? "derived from" : "saves";
+        const char *relation = relations[root->kind];
         list_item(list, root->kind == SPK_ROOT_PLAIN ? place
                                                      : say("%s %s %s", place.text, relation,
                                                            describe_value(root->other).text));
     }
     puts(count == 0 ? "none" : "");
+}
+
+static phrase describe_step(spk_step step) {
+    phrase way = step.kind == SPK_STEP_USUAL ? say("frame of %" PRIu32 " bytes", step.frame_size)
+                 : step.kind == SPK_STEP_FROM_REGISTER
+                     ? say("caller's sp is r%u+%" PRIu32, step.reg, step.frame_size)
+                     : say("cannot be stepped");
+    return step.return_offset == 0 ? way
+                                   : say("%s, return address in [caller's sp%+" PRId32 "]",
+                                         way.text, step.return_offset);
+}
+
+static void list_details(listing *list, uint32_t site) {
+    const spk_unit *unit = &list->unit->unit;
+    spk_step step = spk_site_step(unit, site), of_unit = spk_site_step(unit, SPK_NO_SITE);
+    int64_t handler = spk_site_handler(unit, site);
+    if (!spki_is_same_way_to_step(step, of_unit) || step.frame_size != of_unit.frame_size) {
+        begin_list(list, 4, "step");
+        puts(describe_step(step).text);
+    }
+    if (handler != SPK_NO_PC) {
+        begin_list(list, 4, "handler");
+        printf("pc %" PRId64 " (0x%" PRIx64 ")\n", handler, (uint64_t)handler);
+    }
 }
 
 static void list_site(listing *list, uint32_t site) {
@@ -189,6 +220,7 @@ static void list_site(listing *list, uint32_t site) {
     if (spk_site_has_map(unit, site)) {
         list_roots(list, site);
     }
+    list_details(list, site);
 }
 
 static void print_heading(const cli_unit *unit) {
@@ -217,10 +249,34 @@ static void print_heading(const cli_unit *unit) {
     }
 }
 
+static void list_unit_details(listing *list) {
+    const spk_unit *unit = &list->unit->unit;
+    spk_step step = spk_site_step(unit, SPK_NO_SITE);
+    if (!spki_is_same_way_to_step(step, (spk_step){0})) {
+        begin_list(list, 2, "step");
+        puts(describe_step(step).text);
+    }
+    spk_saved_register saves[SPK_MAX_UNIT_SAVES];
+    size_t count = spk_read_unit_saved_registers(unit, saves, SPK_MAX_UNIT_SAVES);
+    if (count != 0) {
+        begin_list(list, 2, "saves");
+        for (size_t i = 0; i < count; i++) {
+            list_item(list, say("r%u in [caller's sp%+" PRId32 "]", saves[i].reg, saves[i].offset));
+        }
+        putchar('\n');
+    }
+    if (spk_unit_describes(unit) != SPK_DESCRIBES_UNSTATED) {
+        begin_list(list, 2, "describes");
+        puts(spk_unit_describes(unit) == SPK_DESCRIBES_ALL_CODE ? "all of its code"
+                                                                : "only its safepoints");
+    }
+}
+
 spk_status cli_list_sites(const cli_unit *unit, uint32_t first, uint32_t end, spk_error *error) {
     listing list = {.unit = unit};
     spki_decoder_start(&list.decoder, &unit->unit, NULL);
     print_heading(unit);
+    list_unit_details(&list);
     for (uint32_t site = first;
          site < end && !ferror(stdout) && spki_check_nodes(&list.decoder, site); site++) {
         list_site(&list, site);

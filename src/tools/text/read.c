@@ -95,6 +95,17 @@ static bool record_frame(spk_recorder *recorder, const spki_field *frame) {
                        record_monitor);
 }
 
+static bool read_node_tag(const spki_field *node, uint8_t op, uint32_t *tag) {
+    spki_field field = spki_member(node, "tag");
+    if (op != SPK_OP_TYPED_PIECES || !field.json) {
+        return spki_field_u32(&field, tag);
+    }
+    uint8_t type;
+    bool valid = spki_field_type(&field, &type);
+    *tag = type;
+    return valid;
+}
+
 static bool record_node(spk_recorder *recorder, const spki_field *node) {
     static const char *const keys[] = {"op", "args", "tag", NULL};
     spki_field op_field = spki_member(node, "op");
@@ -103,7 +114,7 @@ static bool record_node(spk_recorder *recorder, const spki_field *node) {
     if (!spki_field_record(node, keys, 1) ||
         !spki_field_code(&op_field, "op", spki_op_words, SPKI_COUNT_OF(spki_op_words),
                          SPK_FIRST_HOST_OP, &op) ||
-        !member_u32(node, "tag", &tag)) {
+        !read_node_tag(node, op, &tag)) {
         return false;
     }
     spk_begin_node(recorder, op, tag);
@@ -111,6 +122,7 @@ static bool record_node(spk_recorder *recorder, const spki_field *node) {
 }
 
 static bool record_root(spk_recorder *recorder, const spki_field *root) {
+    static const char *const others[] = {NULL, "base", "register", "tag"}; /* by kind */
     spk_value place, other;
     int kind = spki_word_index(json_array_get(root->json, 0), spki_root_words,
                                SPKI_COUNT_OF(spki_root_words));
@@ -123,27 +135,49 @@ static bool record_root(spk_recorder *recorder, const spki_field *root) {
     }
     if (json_array_size(root->json) != 3) {
         return spki_field_fail(root, SPK_ERROR_BAD_INPUT, "expected [\"%s\", place, %s]",
-                               spki_root_words[kind], kind == SPK_ROOT_SAVED ? "register" : "base");
+                               spki_root_words[kind], others[kind]);
     }
     spki_field first = spki_item(root, 1), second = spki_item(root, 2);
     if (!spki_field_value(&first, &place) || !spki_field_value(&second, &other)) {
         return false;
     }
-    (kind == SPK_ROOT_SAVED ? spk_add_saved_register : spk_add_derived_root)(recorder, place,
-                                                                             other);
+    spk_add_roots(recorder, &(spk_root){place, other, (uint32_t)kind, 0}, 1);
+    return true;
+}
+
+/* What a site does not say of its step is as its unit says. */
+static bool record_details(spk_recorder *recorder, const spki_field *site, spk_site_handle handle) {
+    spki_field handler = spki_member(site, "handler");
+    spk_step step = {0};
+    uint32_t pc;
+    if (json_object_get(site->json, "step") || json_object_get(site->json, "frame_size")) {
+        const spki_field *unit = site->parent->parent;
+        if (!spki_field_step(unit, &step) || !spki_field_step(site, &step)) {
+            return false;
+        }
+        spk_set_site_step(recorder, handle, step);
+    }
+    if (!spki_field_u32(&handler, &pc)) {
+        return false;
+    }
+    if (handler.json) {
+        spk_set_handler(recorder, handle, pc);
+    }
     return true;
 }
 
 static bool record_site(spk_recorder *recorder, const spki_field *site) {
-    static const char *const keys[] = {"pc", "frames", "roots", "flags", "nodes", "extra", NULL};
+    static const char *const keys[] = {"pc",    "frames",     "roots", "flags",   "nodes",
+                                       "extra", "frame_size", "step",  "handler", NULL};
     spki_field pc_field = spki_member(site, "pc");
     uint32_t pc, flags;
     if (!spki_field_record(site, keys, 0) || !spki_field_u32(&pc_field, &pc) ||
         !member_u32(site, "flags", &flags)) {
         return false;
     }
-    spk_begin_site(recorder, pc_field.json ? pc : SPK_NO_PC, flags);
-    if (!record_list(recorder, spki_member(site, "frames"), SPK_MAX_FRAMES, "frames",
+    spk_site_handle handle = spk_begin_site(recorder, pc_field.json ? pc : SPK_NO_PC, flags);
+    if (!record_details(recorder, site, handle) ||
+        !record_list(recorder, spki_member(site, "frames"), SPK_MAX_FRAMES, "frames",
                      record_frame) ||
         !record_list(recorder, spki_member(site, "nodes"), SPK_MAX_NODES, "nodes", record_node)) {
         return false;
@@ -161,6 +195,15 @@ static bool record_site(spk_recorder *recorder, const spki_field *site) {
         return false;
     }
     spk_end_site(recorder);
+    return true;
+}
+
+static bool record_unit_save(spk_recorder *recorder, const spki_field *field) {
+    spk_saved_register save;
+    if (!spki_field_saved_register(field, &save)) {
+        return false;
+    }
+    spk_add_unit_saved_register(recorder, save.offset, save.reg);
     return true;
 }
 
@@ -186,19 +229,28 @@ static bool read_info(text_reader *reader, const spki_field *unit, spk_unit_info
 }
 
 static bool record_unit(text_reader *reader, const spki_field *unit, spk_unit_info *info) {
-    static const char *const keys[] = {"sites",       "name",        "methods",      "code_size",
-                                       "frame_size",  "native_size", "code_address", "load_time",
-                                       "unload_time", NULL};
-    uint32_t code_size, frame_size;
+    static const char *const keys[] = {"sites",       "name",        "methods",         "code_size",
+                                       "frame_size",  "native_size", "code_address",    "load_time",
+                                       "unload_time", "step",        "saved_registers", "describes",
+                                       NULL};
+    spki_field describes_field = spki_member(unit, "describes");
+    uint32_t code_size;
+    uint8_t describes;
+    spk_step step = {0};
     if (!spki_field_record(unit, keys, 1) || !read_info(reader, unit, info) ||
-        !member_u32(unit, "code_size", &code_size) ||
-        !member_u32(unit, "frame_size", &frame_size)) {
+        !member_u32(unit, "code_size", &code_size) || !spki_field_step(unit, &step) ||
+        !spki_field_word(&describes_field, spki_describes_words,
+                         SPKI_COUNT_OF(spki_describes_words),
+                         "\"safepoints\", \"all_code\" or \"unstated\"", &describes)) {
         return false;
     }
     spk_recorder_reset(reader->recorder);
     spk_set_code_size(reader->recorder, code_size);
-    spk_set_frame_size(reader->recorder, frame_size);
-    return record_list(reader->recorder, spki_member(unit, "sites"), SPK_MAX_SITES, "sites",
+    spk_set_unit_step(reader->recorder, step);
+    spk_set_describes(reader->recorder, (spk_describes)describes);
+    return record_list(reader->recorder, spki_member(unit, "saved_registers"), SPK_MAX_UNIT_SAVES,
+                       "saved registers", record_unit_save) &&
+           record_list(reader->recorder, spki_member(unit, "sites"), SPK_MAX_SITES, "sites",
                        record_site);
 }
 

@@ -31,6 +31,32 @@ bool spki_field_code(const spki_field *field, const char *what, const char *cons
                            what, first_host);
 }
 
+bool spki_field_word(const spki_field *field, const char *const *words, size_t count,
+                     const char *expected, uint8_t *code) {
+    int index = field->json ? spki_word_index(field->json, words, count) : 0;
+    *code = (uint8_t)index;
+    return index >= 0 || spki_field_expected(field, expected);
+}
+
+bool spki_field_type(const spki_field *field, uint8_t *type) {
+    return spki_field_code(field, "type", spki_type_words, SPKI_COUNT_OF(spki_type_words),
+                           SPK_FIRST_HOST_TYPE, type);
+}
+
+static bool take_register(spki_field field, uint16_t *reg) {
+    int64_t number;
+    bool valid = spki_field_integer(&field, 0, UINT16_MAX, &number);
+    *reg = (uint16_t)number;
+    return valid;
+}
+
+static bool take_offset(spki_field field, int32_t *offset) {
+    int64_t number;
+    bool valid = spki_field_integer(&field, INT32_MIN, INT32_MAX, &number);
+    *offset = (int32_t)number;
+    return valid;
+}
+
 /* A letter for each operand of a kind of value: Type, Register, Offset, Bits, Index. */
 static const struct {
     const char *operands, *form;
@@ -46,20 +72,10 @@ static const struct {
 };
 
 static bool take_operand(const spki_field *field, char letter, spk_value *value) {
-    int64_t number;
-    bool valid;
     switch (letter) {
-    case 'T':
-        return spki_field_code(field, "type", spki_type_words, SPKI_COUNT_OF(spki_type_words),
-                               SPK_FIRST_HOST_TYPE, &value->type);
-    case 'R':
-        valid = spki_field_integer(field, 0, UINT16_MAX, &number);
-        value->reg = (uint16_t)number;
-        return valid;
-    case 'O':
-        valid = spki_field_integer(field, INT32_MIN, INT32_MAX, &number);
-        value->offset = (int32_t)number;
-        return valid;
+    case 'T': return spki_field_type(field, &value->type);
+    case 'R': return take_register(*field, &value->reg);
+    case 'O': return take_offset(*field, &value->offset);
     case 'B': return spki_field_bits(field, INT64_MIN, &value->bits);
     default: return spki_field_u32(field, &value->index);
     }
@@ -92,4 +108,34 @@ bool spki_field_value(const spki_field *field, spk_value *value) {
         }
     }
     return true;
+}
+
+static bool take_way_to_step(const spki_field *field, spk_step *step) {
+    static const char *const keys[] = {"kind", "register", "return_offset", NULL};
+    spki_field kind = spki_member(field, "kind"), reg = spki_member(field, "register");
+    if (!spki_field_record(field, keys, 1) ||
+        !spki_field_word(&kind, spki_step_words, SPKI_COUNT_OF(spki_step_words),
+                         "\"usual\", \"from_register\" or \"unknown\"", &step->kind) ||
+        !take_register(reg, &step->reg) ||
+        !take_offset(spki_member(field, "return_offset"), &step->return_offset)) {
+        return false;
+    }
+    if (step->kind == SPK_STEP_FROM_REGISTER) {
+        return spki_field_record(field, keys, 2);
+    }
+    return step->reg == 0 ||
+           spki_field_fail(&reg, SPK_ERROR_BAD_INPUT, "only a step \"from_register\" has one");
+}
+
+bool spki_field_step(const spki_field *record, spk_step *step) {
+    spki_field way = spki_member(record, "step"), size = spki_member(record, "frame_size");
+    return (!way.json || take_way_to_step(&way, step)) &&
+           (!size.json || spki_field_u32(&size, &step->frame_size));
+}
+
+bool spki_field_saved_register(const spki_field *field, spk_saved_register *save) {
+    static const char *const keys[] = {"register", "offset", NULL};
+    return spki_field_record(field, keys, 2) &&
+           take_register(spki_member(field, "register"), &save->reg) &&
+           take_offset(spki_member(field, "offset"), &save->offset);
 }

@@ -183,7 +183,11 @@ static void put_nodes(text_writer *writer, uint32_t site) {
     for (uint32_t i = 0; going(writer) && spk_read_node(unit, site, i, &node); i++) {
         begin(writer, NULL, "{");
         put_code(writer, "op", spki_op_words, SPKI_COUNT_OF(spki_op_words), node.op);
-        put_unless_zero(writer, "tag", node.tag);
+        if (node.op == SPK_OP_TYPED_PIECES && node.tag != SPK_WORD) {
+            put_code(writer, "tag", spki_type_words, SPKI_COUNT_OF(spki_type_words), node.tag);
+        } else {
+            put_unless_zero(writer, "tag", node.tag);
+        }
         put_values(writer, "args", &node.args, 0, node.args.count);
         end(writer, "}");
     }
@@ -210,23 +214,63 @@ static void put_roots(text_writer *writer, uint32_t site) {
     end(writer, "]");
 }
 
+/* Only where it differs from `inherited`. */
+static void put_step(text_writer *writer, spk_step step, spk_step inherited) {
+    if (step.frame_size != inherited.frame_size) {
+        put_integer(writer, "frame_size", step.frame_size);
+    }
+    if (spki_is_same_way_to_step(step, inherited)) {
+        return;
+    }
+    begin(writer, "step", "{");
+    put_word(writer, "kind", spki_step_words[step.kind]);
+    if (step.kind == SPK_STEP_FROM_REGISTER) {
+        put_integer(writer, "register", step.reg);
+    }
+    if (step.return_offset != 0) {
+        put_integer(writer, "return_offset", step.return_offset);
+    }
+    end(writer, "}");
+}
+
+static void put_pc(text_writer *writer, const char *key, int64_t pc) {
+    if (pc != SPK_NO_PC) {
+        put_integer(writer, key, pc);
+    }
+}
+
 static void put_site(text_writer *writer, uint32_t site) {
     const spk_unit *unit = writer->decoder.unit;
     if (!spki_check_nodes(&writer->decoder, site)) {
         return;
     }
     begin(writer, NULL, "{");
-    int64_t pc = spk_site_pc(unit, site);
-    if (pc != SPK_NO_PC) {
-        put_integer(writer, "pc", pc);
-    }
+    put_pc(writer, "pc", spk_site_pc(unit, site));
     put_unless_zero(writer, "flags", spk_site_flags(unit, site));
+    put_step(writer, spk_site_step(unit, site), spk_site_step(unit, SPK_NO_SITE));
+    put_pc(writer, "handler", spk_site_handler(unit, site));
     put_frames(writer, site);
     put_nodes(writer, site);
     put_roots(writer, site);
     spk_list extra = spk_site_extra(unit, site);
     put_values(writer, "extra", &extra, 0, extra.count);
     end(writer, "}");
+}
+
+static void put_unit_saves(text_writer *writer) {
+    spk_saved_register saves[SPK_MAX_UNIT_SAVES];
+    size_t count = spk_read_unit_saved_registers(writer->decoder.unit, saves, SPK_MAX_UNIT_SAVES);
+    if (count == 0) {
+        return;
+    }
+    begin(writer, "saved_registers", "[");
+    for (size_t i = 0; i < count; i++) {
+        begin(writer, NULL, "{");
+        put_integer(writer, "register", saves[i].reg);
+        put_integer(writer, "offset", saves[i].offset);
+        end(writer, "}");
+    }
+    end(writer, "]");
 }
 
 static void put_methods(text_writer *writer, const spk_unit_info *info) {
@@ -255,7 +299,11 @@ static void put_unit(text_writer *writer, const spk_unit_info *info) {
         put_string(writer, "name", info->name);
     }
     put_unless_zero(writer, "code_size", spk_code_size(unit));
-    put_unless_zero(writer, "frame_size", spk_frame_size(unit));
+    put_step(writer, spk_site_step(unit, SPK_NO_SITE), (spk_step){0});
+    put_unit_saves(writer);
+    if (spk_unit_describes(unit) != SPK_DESCRIBES_UNSTATED) {
+        put_word(writer, "describes", spki_describes_words[spk_unit_describes(unit)]);
+    }
     put_methods(writer, info);
     put_optional(writer, "native_size", info->present & SPK_HAS_NATIVE_SIZE, info->native_size);
     put_optional(writer, "code_address", info->present & SPK_HAS_CODE_ADDRESS, info->code_address);

@@ -34,8 +34,13 @@ size_t spki_decode_monitors(spki_decoder *decoder, const spk_frame *frame);
 /* Sorted, so that the text does not depend on the order in which a blob keeps them. */
 size_t spki_decode_roots(spki_decoder *decoder, uint32_t site);
 
-/* Finds what spk_verify leaves: a node index past the site's nodes, and a cycle through no object's
- * field. False on any failure. It overwrites the arrays. */
+/* Whether two steps are alike but for their frame sizes, which are printed apart. */
+static inline bool spki_is_same_way_to_step(spk_step a, spk_step b) {
+    return a.kind == b.kind && a.reg == b.reg && a.return_offset == b.return_offset;
+}
+
+/* Finds the faults in a site's nodes that spk_verify leaves. False on any failure. It overwrites
+ * the arrays. */
 bool spki_check_nodes(spki_decoder *decoder, uint32_t site);
 
 /* Whether nothing has failed, and there is room for `count` items in one of the arrays. */
