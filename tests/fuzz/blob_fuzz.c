@@ -57,6 +57,11 @@ static bool set_field(void *context, spk_handle object, size_t field, const spk_
     return object == 1 && value->form <= SPK_DATUM_HANDLE;
 }
 
+static bool set_keyed(void *context, spk_handle object, uint32_t tag, const spk_datum *key,
+                      const spk_datum *value) {
+    return set_field(context, object, tag, key) && set_field(context, object, tag, value);
+}
+
 static bool lock(void *context, const spk_datum *owner, uint64_t address) {
     (void)context, (void)address;
     return owner->form != SPK_DATUM_DEAD;
@@ -70,6 +75,11 @@ static void release(void *context, spk_handle handle) {
 static void move_root(void *context, void *address, uint8_t type) {
     (void)context, (void)type;
     *(uint8_t *)address += 8;
+}
+
+static bool is_reference(void *context, uint8_t type, uint64_t tag) {
+    (void)context, (void)type;
+    return tag % 2 == 0;
 }
 
 static void run_sites(const spk_unit *unit) {
@@ -91,9 +101,10 @@ static void run_sites(const spk_unit *unit) {
                            .memory_start = (uintptr_t)frame,
                            .memory_size = FRAME_WORDS * sizeof *frame};
     long held = 0;
-    spk_host host = {sizeof host, &held,  5000,     hold,      hold, literal,
-                     marker,      replay, allocate, set_field, lock, release};
-    spk_root_visitor visitor = {.struct_size = sizeof visitor, .visit = move_root};
+    spk_host host = {sizeof host, &held,    5000,      hold, hold,    literal,  marker,
+                     replay,      allocate, set_field, lock, release, set_keyed};
+    spk_root_visitor visitor = {
+        .struct_size = sizeof visitor, .visit = move_root, .is_reference = is_reference};
     spk_deopt *deopt = spk_deopt_create(&host, NULL);
     for (uint32_t site = 0; site < SITES_RUN; site++) {
         spk_error error = {0};
