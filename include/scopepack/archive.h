@@ -19,6 +19,21 @@ typedef struct spk_method {
     spk_bytes name;
 } spk_method;
 
+/* The code from this position on belongs to this line. */
+typedef struct spk_line_start {
+    int32_t position;
+    uint32_t line;
+} spk_line_start;
+
+/* Where a method came from. What is not known is empty. This struct never grows. */
+typedef struct spk_method_source {
+    uint32_t id;
+    spk_bytes signature; /* whatever tells overloads apart, such as a JVM's descriptor */
+    spk_bytes file;
+    const spk_line_start *lines; /* no position is below the one before it */
+    size_t line_count;
+} spk_method_source;
+
 /* Which of a unit's optional fields are present. */
 enum {
     SPK_HAS_NAME = 1,
@@ -38,16 +53,32 @@ typedef struct spk_unit_info {
     uint64_t code_address; /* where pc 0 lay in the process */
     uint64_t load_time;    /* nanoseconds of CLOCK_MONOTONIC */
     uint64_t unload_time;
+
+    /* These have no bit in `present`. What is not known is zero or empty. */
+    spk_bytes signature;              /* of the method that `name` names */
+    const spk_method_source *sources; /* by rising id, or else SPK_ERROR_MISUSE */
+    size_t source_count;
+    uint64_t compile_id; /* the VM's number for this compilation */
+    uint32_t tier;       /* the VM's number for the compiler, or its level */
+    uint32_t is_stub;    /* 1 for the VM's own code, such as its interpreter */
 } spk_unit_info;
 
 /* Bisects `info->methods`, which must be in rising order. Null if the method has no name, or `info`
  * is null. */
 SPK_API const spk_method *spk_find_method(const spk_unit_info *info, uint32_t id);
 
+/* The same for `info->sources`. */
+SPK_API const spk_method_source *spk_find_source(const spk_unit_info *info, uint32_t id);
+
+/* A position before the first entry, such as a method's entry, is on that entry's line. 0 if
+ * `source` is null or has no lines. */
+SPK_API uint32_t spk_source_line(const spk_method_source *source, int32_t position);
+
 /* ---- Writing ---- */
 
-/* Writes each unit as it is added, and keeps 64 bytes for each until the end. After a failed write
- * every call fails; after any other failure the unit is left out and the writer may go on. */
+/* Writes each unit as it is added. Until the end it keeps 24 bytes for each, and one copy of each
+ * name and line table. After a write that failed or left by longjmp, every call fails, and the
+ * writer can still be destroyed. After any other failure the unit is left out, and it may go on. */
 typedef struct spk_archive_writer spk_archive_writer;
 
 /* Copies `output`. Returns null when out of memory, and the functions below then give
@@ -80,7 +111,8 @@ SPK_API spk_status spk_archive_finish(spk_archive_writer *writer, spk_error *err
 typedef struct spk_archive spk_archive;
 
 /* Checks the header and the index. `data` must outlive the archive. On failure `*archive` is null,
- * which the functions below take as an archive with no units. */
+ * which the functions below take as an archive with no units. A null `archive` is SPK_ERROR_MISUSE.
+ */
 SPK_API spk_status spk_archive_open(spk_archive **archive, const void *data, size_t size,
                                     const spk_allocator *allocator, spk_error *error);
 SPK_API void spk_archive_close(spk_archive *archive); /* accepts null */
@@ -88,7 +120,7 @@ SPK_API void spk_archive_close(spk_archive *archive); /* accepts null */
 SPK_API size_t spk_archive_unit_count(const spk_archive *archive);
 
 /* Neither reads the other's bytes. SPK_ERROR_UNAVAILABLE if there is no such unit. The blob has
- * passed spk_verify, so spk_open accepts it. */
+ * passed spk_verify, so spk_open accepts it. With a null `info` or `blob`, they only check. */
 SPK_API spk_status spk_archive_info(spk_archive *archive, size_t number, spk_unit_info *info,
                                     spk_error *error);
 SPK_API spk_status spk_archive_blob(spk_archive *archive, size_t number, spk_bytes *blob,

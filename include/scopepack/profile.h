@@ -12,12 +12,17 @@
  * the first ones, in its stated order. With a capacity of 0, `out` may be null.
  *
  * A null profile is one that could not be created: a call gives SPK_ERROR_MEMORY, or finds nothing.
- * A null writer is SPK_ERROR_MISUSE. Other pointers may be null only where that is said. */
+ * A null writer is SPK_ERROR_MISUSE. A null place for a result is accepted. Other pointers may be
+ * null only where that is said.
+ *
+ * A writer, `describe`, `report` or `visit` may leave by longjmp or a throw. No count has changed
+ * then, the profile works as before, and spk_profile_destroy frees what the call held. */
 #ifndef SCOPEPACK_PROFILE_H
 #define SCOPEPACK_PROFILE_H
 
 #include <scopepack/input.h>
 #include <scopepack/reader.h>
+#include <scopepack/walk.h>
 
 #define SPK_MAX_LINE_OFFSET 65535U /* LLVM refuses a larger one */
 
@@ -75,9 +80,12 @@ SPK_API spk_status spk_profile_merge(spk_profile *into, const spk_profile *from,
 
 /* ---- Samples from compiled code ---- */
 
+/* In HotSpot, a site describes the code before its pc. The instruction at an interrupted pc then
+ * belongs to the next site, and the call before a return address to the site at that address. */
 typedef enum spk_site_match {
-    SPK_SITE_AT_OR_AFTER = 0, /* a site describes the code before its pc, as in HotSpot */
-    SPK_SITE_AT_OR_BEFORE = 1 /* a site describes the code from its pc on */
+    SPK_SITE_AT_OR_AFTER = 0,  /* for such a VM's return addresses and safepoints */
+    SPK_SITE_AT_OR_BEFORE = 1, /* for a VM whose sites describe the code from their pc on */
+    SPK_SITE_AFTER = 2         /* for a pc at which a timer interrupted a VM like HotSpot */
 } spk_site_match;
 
 typedef struct spk_profile_host {
@@ -94,15 +102,30 @@ typedef struct spk_profile_host {
  * of each frame. Of several such sites at one pc it takes the first. Functions go by name, so all
  * compiled versions of a method sum into one. `host` may be null.
  *
- * SPK_ERROR_UNAVAILABLE if none of the 4,096 nearest sites on that side of `pc` has frames. */
+ * In a unit that is SPK_DESCRIBES_SAFEPOINTS, a pc that is no site's adds only to the total of the
+ * outermost method. In any other, it is SPK_ERROR_UNAVAILABLE if none of the 4,096 nearest sites on
+ * that side of `pc` has frames. */
 SPK_API spk_status spk_profile_add_sample(spk_profile *profile, const spk_unit *unit, uint32_t pc,
                                           uint64_t count, const spk_profile_host *host,
                                           spk_error *error);
 
+/* The same for a whole stack, innermost first, as spk_walk_sample and spk_walk_trace give it. It
+ * needs no blob, so the code may have been freed since. Each call nests in its caller as if it were
+ * inlined, which suits folded stacks; a compiler wants the entries up to the first that is not
+ * SPK_TRACE_INLINED.
+ *
+ * The host's frames are named "[host]", and the unknown rest of a stack, or an empty one,
+ * "[unknown]". An entry with no position is described as at position 0, and adds to no line. */
+SPK_API spk_status spk_profile_add_stack(spk_profile *profile, const spk_trace_entry *stack,
+                                         size_t depth, uint64_t count, const spk_profile_host *host,
+                                         spk_error *error);
+
 /* ---- Files ---- */
 
 /* Reads LLVM's text, raw binary or extbinary form into a new profile. What the input repeats is
- * summed, and saturates without an error. On failure `*profile` is null. */
+ * summed, and saturates without an error. On failure `*profile` is null. A null `profile` or
+ * `input` is SPK_ERROR_MISUSE. If the input's progress callback leaves by longjmp, `*profile` holds
+ * a part of the file: destroy it. */
 SPK_API spk_status spk_profile_read(spk_profile **profile, spk_input *input,
                                     const spk_allocator *allocator, spk_error *error);
 
@@ -114,7 +137,9 @@ typedef enum spk_profile_format {
 
 /* A name that text cannot carry is SPK_ERROR_UNSUPPORTED, before anything is written. A GUID whose
  * name is unknown is the exception: text shows its number, as LLVM does, and cannot be read back.
- */
+ *
+ * Text and folded stacks grow as the square of the inline depth. If the levels past 256 would take
+ * over 64 MiB, it is SPK_ERROR_LIMIT, before anything is written. */
 SPK_API spk_status spk_profile_write(const spk_profile *profile, spk_profile_format format,
                                      const spk_writer *writer, spk_error *error);
 

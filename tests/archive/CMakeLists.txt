@@ -1,1 +1,2 @@
 spk_add_criterion_test(archive scopepack-tools)
+target_compile_definitions(test-archive PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")

@@ -2,12 +2,19 @@
 #include "support/support.h"
 
 #include <criterion/criterion.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { UNITS = 20 };
 
 static const spk_method methods[] = {{9, {"nine", 4}}, {2, {"t\0o", 3}}, {UINT32_MAX, {"", 0}}};
+
+static const spk_line_start lines[] = {{INT32_MIN, UINT32_MAX}, {0, 30}, {4, 12}, {INT32_MAX, 0}};
+
+/* Method 5 has a source and no name, and the last method a name and no source. */
+static const spk_method_source sources[] = {
+    {2, {"()V", 3}, {"A.java", 6}, lines + 1, 2}, {.id = 5}, {9, {"", 0}, {"A.java", 6}, lines, 4}};
 
 static const spk_unit_info full_info = {
     .struct_size = sizeof full_info,
@@ -17,6 +24,12 @@ static const spk_unit_info full_info = {
     .method_count = 3,
     .code_address = UINT64_MAX,
     .load_time = 5,
+    .signature = {"()V", 3},
+    .sources = sources,
+    .source_count = 3,
+    .compile_id = UINT64_MAX,
+    .tier = 4,
+    .is_stub = 1,
 };
 
 /* Unit i has a site at pc i. The even ones have names, and unit 1 is given an unload time. */
@@ -71,7 +84,13 @@ Test(archive, gives_back_names_numbers_and_blobs) {
     cr_assert(info.code_address == UINT64_MAX && info.load_time == 5 && info.unload_time == 0);
     cr_assert_arr_eq(spk_find_method(&info, 2)->name.data, "t\0o", 3);
     cr_assert_eq(spk_find_method(&info, UINT32_MAX)->name.size, 0);
-    cr_assert_null(spk_find_method(&info, 3));
+    cr_assert_null(spk_find_method(&info, 5));
+    cr_assert(info.tier == 4 && info.compile_id == UINT64_MAX && info.is_stub);
+    cr_assert(info.signature.size == 3 && info.method_count == 3 && info.source_count == 3);
+    cr_assert_arr_eq(spk_find_source(&info, 2)->file.data, "A.java", 6);
+    cr_assert_arr_eq(spk_find_source(&info, 9)->lines, lines, sizeof lines);
+    cr_assert_eq(spk_find_source(&info, 5)->line_count, 0);
+    cr_assert_null(spk_find_source(&info, UINT32_MAX));
 
     cr_assert_eq(spk_archive_info(archive, 1, &info, NULL), SPK_OK);
     cr_assert(info.present == SPK_HAS_UNLOAD_TIME && info.unload_time == 77);
@@ -122,15 +141,101 @@ Test(archive, notices_a_change_to_any_byte_and_any_other_length) {
 
 Test(archive, reads_one_unit_while_all_the_others_are_wiped) {
     test_output file = sample();
-    const index_entry *last = (index_entry *)(file.data + file.size - sizeof(archive_trailer)) - 1;
-    memset(file.data + sizeof(archive_header), 0, from_le64(last->offset) - sizeof(archive_header));
     spk_archive *archive;
     spk_bytes blob;
     cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
-    cr_assert_eq(spk_archive_blob(archive, UNITS - 1, &blob, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_blob(archive, UNITS - 3, &blob, NULL), SPK_OK);
+    spk_archive_close(archive);
+    char *units = file.data + sizeof(archive_header);
+    memset(units, 0xAA, (size_t)((const char *)blob.data - units) + blob.size);
+    cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
+    /* The first unit was the first to use its names. */
+    cr_assert_eq(spk_archive_info(archive, UNITS - 2, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_blob(archive, UNITS - 2, &blob, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_info(archive, 0, NULL, NULL), SPK_ERROR_BAD_INPUT);
     cr_assert_eq(spk_archive_blob(archive, 0, &blob, NULL), SPK_ERROR_BAD_INPUT);
     spk_archive_close(archive);
     free(file.data);
+}
+
+Test(archive, keeps_a_name_once_and_its_damage_fails_only_the_units_that_use_it) {
+    test_output file = sample();
+    char *name = memmem(file.data, file.size, "A.java", 6);
+    cr_assert_null(memmem(name + 1, file.size - (size_t)(name + 1 - file.data), "A.java", 6));
+    *name = 'B';
+    spk_archive *archive;
+    cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
+    for (size_t i = 0; i < UNITS; i++) {
+        cr_assert_eq(spk_archive_info(archive, i, NULL, NULL),
+                     i % 2 ? SPK_OK : SPK_ERROR_BAD_INPUT);
+        cr_assert_eq(spk_archive_blob(archive, i, NULL, NULL), SPK_OK);
+    }
+    spk_archive_close(archive);
+    free(file.data);
+}
+
+Test(archive, serves_a_program_of_the_first_release) {
+    test_output file = sample();
+    spk_archive *archive;
+    cr_assert_eq(spk_archive_open(&archive, file.data, file.size, NULL, NULL), SPK_OK);
+    spk_unit_info info;
+    memset(&info, 0xAA, sizeof info); /* whatever follows its smaller struct */
+    info.struct_size = offsetof(spk_unit_info, signature);
+    cr_assert_eq(spk_archive_info(archive, 0, &info, NULL), SPK_OK);
+    cr_assert(info.load_time == 5 && info.tier == 0xAAAAAAAA);
+    cr_assert_null(spk_find_source(&info, 2));
+    spk_archive_close(archive);
+    free(file.data);
+}
+
+Test(archive, a_position_is_on_the_last_line_that_starts_at_or_before_it) {
+    static const uint32_t wanted[] = {30, 30, 30, 30, 30, 12, 12};
+    for (int32_t position = -1; position <= 5; position++) {
+        cr_assert_eq(spk_source_line(&sources[0], position), wanted[position + 1]);
+    }
+    cr_assert_eq(spk_source_line(&sources[1], 0), 0);
+    cr_assert_eq(spk_source_line(NULL, 0), 0);
+}
+
+static jmp_buf back;
+
+static spk_status leave(void *context, const spk_bytes *parts, size_t count) {
+    (void)context, (void)parts, (void)count;
+    longjmp(back, 1);
+}
+
+Test(archive, a_write_that_never_returns_counts_as_failed) {
+    static test_heap heap;
+    static spk_archive_writer *writer;
+    spk_allocator allocator = test_allocator(&heap);
+    writer = spk_archive_writer_create(&(spk_writer){sizeof(spk_writer), NULL, leave}, &allocator);
+    if (!setjmp(back)) {
+        spk_archive_finish(writer, NULL);
+        cr_assert_fail("the writer did not leave");
+    }
+    cr_assert_eq(spk_archive_finish(writer, NULL), SPK_ERROR_IO);
+    spk_archive_writer_destroy(writer);
+    cr_assert_eq(heap.live_bytes, 0);
+}
+
+Test(archive, notices_a_change_to_any_byte_of_version_1_and_survives_failed_allocations) {
+    static uint8_t bytes[1 << 16];
+    FILE *file = fopen(TESTS_FOLDER "/golden/0.1.0/edge.spk", "rb");
+    size_t size = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
+    for (size_t i = 0; i < size; i += 3) {
+        bytes[i] ^= 4;
+        cr_assert_eq(read_all(bytes, size, NULL), SPK_ERROR_BAD_INPUT, "byte %zu", i);
+        bytes[i] ^= 4;
+    }
+    spk_status status = SPK_ERROR_MEMORY;
+    for (size_t n = 1; status != SPK_OK; n++) {
+        test_heap heap = {.fail_at = n};
+        spk_allocator allocator = test_allocator(&heap);
+        status = read_all(bytes, size, &allocator);
+        cr_assert_eq(status, heap.allocations < n ? SPK_OK : SPK_ERROR_MEMORY);
+        cr_assert_eq(heap.live_bytes, 0);
+    }
 }
 
 Test(archive, tells_a_later_version_from_damage) {
@@ -201,6 +306,13 @@ Test(archive, refuses_an_info_or_a_writer_that_would_lose_something) {
     expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .load_time = 1}, "`load_time`");
     expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .unload_time = 1}, "`unload_time`");
     expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .present = 32}, "names no field");
+    spk_method_source wrong[] = {
+        {1, .lines = (spk_line_start[]){{4, 1}, {3, 2}}, .line_count = 2}, {.id = 1}, {.id = 1}};
+    expect_misuse(&sink, &(spk_unit_info){.struct_size = size, .sources = wrong, .source_count = 1},
+                  "not in order");
+    expect_misuse(&sink,
+                  &(spk_unit_info){.struct_size = size, .sources = wrong + 1, .source_count = 2},
+                  "do not rise");
     expect_misuse(NULL, NULL, "writer is null");
     sink.struct_size = 0;
     expect_misuse(&sink, NULL, "sizeof(spk_writer)");
@@ -217,7 +329,9 @@ Test(archive, a_null_object_is_out_of_memory_or_empty) {
     cr_assert_eq(spk_archive_unit_count(NULL), 0);
     cr_assert_eq(spk_archive_info(NULL, 0, &info, NULL), SPK_ERROR_UNAVAILABLE);
     cr_assert_eq(spk_archive_blob(NULL, 0, &blob, NULL), SPK_ERROR_UNAVAILABLE);
+    cr_assert_eq(spk_archive_open(NULL, "", 0, NULL, NULL), SPK_ERROR_MISUSE);
     cr_assert_null(spk_find_method(NULL, 0));
+    cr_assert_null(spk_find_source(NULL, 0));
 }
 
 Test(archive, leaves_out_a_refused_unit_and_goes_on) {

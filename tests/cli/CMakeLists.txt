@@ -1,7 +1,7 @@
 add_executable(write-mutants write_mutants.c)
 target_link_libraries(write-mutants PRIVATE scopepack-tools)
 
-foreach(name round_trip commands output input_guard as_saved terminal node_faults golden)
+foreach(name round_trip commands finding output input_guard as_saved terminal node_faults golden)
   spk_add_script_test(cli-${name} ${name}.sh)
 endforeach()
 

@@ -33,7 +33,7 @@ expect_equal "$(scopepack lookup --json units.spk 1 --site 0)" '{}'
 expect_equal "$(scopepack lookup --json units.spk 1 --site 2)" '{"pc":7,"flags":1}'
 expect_failure 1 "unit 1 has no site 4: it has 4" scopepack lookup units.spk 1 --site 4
 expect_failure 2 "not both" scopepack lookup units.spk 1 7 --site 0
-expect_failure 0 "the same name is on unit 2" scopepack lookup units.spk twin 7
+expect_failure 0 "unit 2 has no site at pc 7" scopepack lookup units.spk twin 7
 expect_failure 1 "no unit is named 'twi'" scopepack lookup units.spk twi 7
 expect_failure 1 "there is no unit 4" scopepack dump units.spk --unit 4
 expect_equal "$(scopepack dump units.spk --unit 2 --json)" '{"name":"twin","sites":[]}'

@@ -1,11 +1,11 @@
 /* Any bytes are refused as an archive, or each unit that can be dumped can be packed again. */
-#include "archive/layout.h"
+#include "archive/reader.h"
 
 #include <scopepack/text.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Puts right every checksum that can be found, so that the fuzzer gets past them. */
+/* Puts right the checksums of the header and the index, so that the fuzzer gets past them. */
 static void mend_checksums(uint8_t *data, size_t size) {
     if (size < sizeof(archive_header) + sizeof(archive_trailer)) {
         return;
@@ -13,21 +13,29 @@ static void mend_checksums(uint8_t *data, size_t size) {
     archive_header *header = (archive_header *)data;
     header->checksum = to_le32(checksum(0, header, offsetof(archive_header, checksum)));
     archive_trailer *trailer = (archive_trailer *)(data + size) - 1;
-    uint64_t count = from_le64(trailer->unit_count);
-    if (count > (size - sizeof *trailer) / sizeof(index_entry)) {
-        return;
+    size_t unit = from_le32(header->version) == 1 ? sizeof(version_1_entry) : 1;
+    if (from_le64(trailer->index_size) <= (size - sizeof *trailer) / unit) {
+        size_t index_size = (size_t)from_le64(trailer->index_size) * unit;
+        trailer->checksum = to_le32(checksum(0, (uint8_t *)trailer - index_size,
+                                             index_size + offsetof(archive_trailer, checksum)));
     }
-    index_entry *index = (index_entry *)trailer - count;
-    for (index_entry *entry = index; entry < index + count; entry++) {
-        uint64_t offset = from_le64(entry->offset), names = from_le32(entry->names_size);
-        uint64_t blob = from_le32(entry->blob_size);
-        if (offset <= size && names + blob <= size - offset) {
-            entry->names_checksum = to_le32(checksum(0, data + offset, names));
-            entry->blob_checksum = to_le32(checksum(0, data + offset + names, blob));
-        }
+}
+
+static void trust(spki_archive_record *record) {
+    record->is_checked = record->is_sound = true;
+}
+
+static void trust_records(spk_archive *archive) {
+    for (size_t i = 0; i < archive->units.count; i++) {
+        trust(&archive->units.items[i].facts);
+        trust(&archive->units.items[i].blob);
     }
-    size_t covered = count * sizeof *index + offsetof(archive_trailer, checksum);
-    trailer->checksum = to_le32(checksum(0, index, covered));
+    for (size_t i = 0; i < archive->texts.count; i++) {
+        trust(&archive->texts.items[i]);
+    }
+    for (size_t i = 0; i < archive->methods.count; i++) {
+        trust(&archive->methods.items[i].record);
+    }
 }
 
 static spk_status finish(void *context, const spk_unit_info *info, spk_recorder *recorder,
@@ -69,7 +77,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     mend_checksums(memcpy(copy, data, size), size);
     spk_archive *archive;
-    spk_archive_open(&archive, copy, size, NULL, NULL);
+    if (spk_archive_open(&archive, copy, size, NULL, NULL) == SPK_OK) {
+        trust_records(archive);
+    }
     for (size_t i = 0; archive && i < spk_archive_unit_count(archive); i++) {
         spk_unit_info info = {.struct_size = sizeof info};
         spk_bytes blob;

@@ -1,4 +1,5 @@
 spk_add_criterion_test(hotspot scopepack-tools)
+target_sources(test-hotspot PRIVATE ${PROJECT_SOURCE_DIR}/src/tools/agent/nmethod.c)
 spk_add_script_test(hotspot-command command.sh)
 spk_add_script_test(hotspot-corpus corpus.sh)
 
@@ -13,3 +14,4 @@ if(TARGET scopepack_hotspot)
 endif()
 spk_add_script_test(hotspot-agent-captures agent_captures.sh)
 spk_add_script_test(hotspot-agent-lets-program-run agent_lets_program_run.sh)
+spk_add_script_test(hotspot-deoptimizations deoptimizations.sh)

@@ -53,6 +53,15 @@ expect_in vectors '.[0:2] == ["stack", 32]'
 expect_in 'café𝐀' '.pc'
 ((release < 25)) || expect_in boxes '.op == "select"'
 
+line=$(grep -n 'static .* constants(' "$SPK_SOURCE/tests/hotspot/Kinds.java" | cut -d: -f1)
+jq -es --argjson line "$line" 'map(select(.name == "Kinds.constants")) | length > 0 and
+    all(.tier > 0 and .compile_id > 0 and .describes == "safepoints" and .signature[0:1] == "(" and
+        (.sources["1"] | .file == "Kinds.java" and .lines[0] == [0, $line + 1]))' \
+    capture.jsonl >/dev/null || fail "Kinds.constants does not say where it came from"
+scopepack list capture.spk >list.txt
+grep -q 'tier stub .* Interpreter$' list.txt || fail "the interpreter is not named"
+grep -q 'tier stub .* call_stub$' list.txt || fail "a stub is not named"
+
 jq -es 'map(select(.name == "Kinds$Passing.run")) | length > 0 and all(.unload_time > .load_time)' \
     kinds.jsonl >/dev/null || fail "the dropped class has no unload time"
 jq -es 'all(.load_time > 0) and any(.unload_time == null)' kinds.jsonl >/dev/null ||
@@ -62,3 +71,4 @@ scopepack-bench --check capture.jsonl >/dev/null
 capture
 expect_reported_chains
 expect_text errors.txt "DebugNonSafepoints is on"
+expect_text capture.jsonl '"describes":"all_code"'

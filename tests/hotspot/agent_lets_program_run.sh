@@ -19,12 +19,19 @@ expect_runs_on() {
 expect_whole_capture() {
     scopepack import hotspot "$1" -o capture.spk 2>warnings.txt
     expect_equal "$(cat warnings.txt)" ""
-    (($(scopepack stats capture.spk --json | jq .sites) > 0)) || fail "$1 has no sites"
+    (($(scopepack stats capture.spk --json | jq .units) > 0)) || fail "$1 has no units"
 }
 
 expect_runs_on "no file was named" -agentpath:"$agent"
 expect_runs_on "cannot create absent/out.jsonl" -agentpath:"$agent=absent/out.jsonl"
 expect_runs_on "No space left on device" -agentpath:"$agent=/dev/full"
+
+# A pipe that nothing reads, and one whose reader has stopped.
+mkfifo pipe
+expect_runs_on "nothing is reading from it" -agentpath:"$agent=pipe"
+exec {stalled}<>pipe
+expect_runs_on "its reader has stopped reading" -agentpath:"$agent=pipe"
+exec {stalled}<&-
 
 # The disk fills up in the middle of a line.
 (
@@ -55,3 +62,6 @@ expect_text jcmd.txt "return code: 0"
 expect_whole_capture late.jsonl
 expect_text late.jsonl '"name":"java/lang/Integer.toString"'
 expect_equal "$(jq .code_address late.jsonl | sort | uniq -d)" ""
+address=$(jq 'select(.name == "call_stub") | .code_address' late.jsonl)
+expect_equal "$(printf '9999999999.0: %x\n' "$address" | scopepack profile stacks capture.spk - -o -)" \
+    "call_stub 1"

@@ -286,3 +286,76 @@ Test(hotspot, stops_at_the_line_whose_unit_cannot_be_written) {
         free(got.units.data);
     }
 }
+
+/* As line_of, after more keys. */
+static const char *with_keys(const char *keys, const char *line) {
+    static char longer[1024];
+    snprintf(longer, sizeof longer, "{%s,%s", keys, line + 1);
+    return longer;
+}
+
+Test(hotspot, a_build_of_21_may_say_that_its_objects_are_as_in_25) {
+    const char *line = line_of(21, ROW, "ff 010202080101 02 06 04 00 0302 01", "");
+    expect_refused(line, SPK_ERROR_BAD_INPUT, "scopes");
+    expect_sites(with_keys("\"objects_say_if_root\":true", line),
+                 "[{'pc':8,'frames':[{'method':1,'position':0,'locals':[['node',0]]}],"
+                 "'nodes':[{'op':'object','tag':2,'args':[['literal','ref',1]]}]}]");
+    expect_refused(with_keys("\"objects_say_if_root\":1", line), SPK_ERROR_BAD_INPUT, "true or");
+}
+
+typedef struct origin {
+    spk_unit_info info;
+    uint32_t line;
+    spk_describes describes;
+} origin;
+
+static spk_status keep_origin(void *context, const spk_unit_info *info, spk_recorder *recorder,
+                              spk_error *error) {
+    uint8_t blob[256];
+    size_t size;
+    spk_unit unit;
+    (void)error;
+    cr_assert(!spk_finish(recorder, &size) && !spk_copy_blob(recorder, blob, sizeof blob) &&
+              !spk_open(&unit, blob, size));
+    *(origin *)context =
+        (origin){*info, spk_source_line(spk_find_source(info, 1), 5), spk_unit_describes(&unit)};
+    return SPK_OK;
+}
+
+static spk_status read_origin(const char *keys, origin *got, const spk_allocator *allocator) {
+    const char *line = with_keys(keys, line_of(17, "", "", ""));
+    spk_input *input;
+    cr_assert_eq(spk_input_open_memory(&input, line, strlen(line), NULL, NULL), SPK_OK);
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    spk_status status = spk_hotspot_read(input, recorder, keep_origin, got, NULL, allocator, NULL);
+    spk_recorder_destroy(recorder);
+    spk_input_close(input);
+    return status;
+}
+
+Test(hotspot, keeps_where_a_unit_came_from) {
+    const char *keys = "\"tier\":4,\"compile_id\":77,\"describes\":\"safepoints\",\"sources\":"
+                       "{\"2\":{\"lines\":[[0,1]]},\"1\":{\"lines\":[[0,10],[4,11],[9,12]]}}";
+    origin got;
+    spk_status status = SPK_ERROR_MEMORY;
+    for (size_t n = 1; status != SPK_OK; n++) {
+        test_heap heap = {.fail_at = n};
+        spk_allocator allocator = test_allocator(&heap);
+        status = read_origin(keys, &got, &allocator);
+        cr_assert_eq(status, heap.allocations < n ? SPK_OK : SPK_ERROR_MEMORY);
+        cr_assert_eq(heap.live_bytes, 0);
+    }
+    cr_assert(got.info.tier == 4 && got.info.compile_id == 77 && got.line == 11);
+    cr_assert(got.describes == SPK_DESCRIBES_SAFEPOINTS && got.info.present & SPK_HAS_NATIVE_SIZE);
+    cr_assert_eq(read_origin("\"stub\":true", &got, NULL), SPK_OK);
+    cr_assert(got.info.is_stub && !got.info.present && got.describes == SPK_DESCRIBES_UNSTATED);
+    static const char *const bad[] = {"\"describes\":\"some\"",
+                                      "\"stub\":1",
+                                      "\"sources\":[]",
+                                      "\"sources\":{\"x\":{}}",
+                                      "\"sources\":{\"1\":{\"lines\":[[4,1],[3,2]]}}",
+                                      "\"sources\":{\"1\":{\"lines\":[4]}}"};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        cr_assert_eq(read_origin(bad[i], &got, NULL), SPK_ERROR_BAD_INPUT, "%s", bad[i]);
+    }
+}

@@ -8,7 +8,9 @@ spk_add_script_test(profile-llvm-files llvm_files_test.sh)
 spk_add_script_test(profile-llvm-profdata llvm_profdata_test.sh)
 spk_add_script_test(profile-clang clang_test.sh)
 spk_add_script_test(profile-record record_test.sh)
+spk_add_script_test(profile-stacks stacks_test.sh)
 spk_add_script_test(profile-jvm jvm_test.sh)
+spk_add_script_test(profile-run run_test.sh)
 
 # The C driver compiles the one C++ file, so that a sanitizer's runtime is the same for both.
 find_path(LLVM14_INCLUDE_DIR llvm/ProfileData/SampleProf.h PATHS /usr/lib/llvm-14/include

@@ -150,3 +150,63 @@ Test(add_sample, a_failure_names_its_cause) {
     cr_assert_eq(spk_profile_add_sample(NULL, &unit, 0, 1, NULL, &error), SPK_ERROR_MEMORY);
     spk_profile_destroy(profile);
 }
+
+Test(add_sample, an_interrupted_pc_at_a_site_belongs_to_the_next_one) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    add_site(recorder, 16, 1);
+    add_site(recorder, 32, 2);
+    add_site(recorder, UINT32_MAX, 3);
+    spk_unit unit = finish_unit(recorder, blobs[0]);
+    cr_assert_eq(sampled_method(&unit, 15, SPK_SITE_AFTER), 1);
+    cr_assert_eq(sampled_method(&unit, 16, SPK_SITE_AFTER), 2);
+    cr_assert_eq(sampled_method(&unit, 16, SPK_SITE_AT_OR_AFTER), 1);
+    cr_assert_eq(sampled_method(&unit, UINT32_MAX, SPK_SITE_AFTER), NOWHERE);
+}
+
+Test(add_sample, between_safepoints_no_inlined_callee_is_blamed) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    spk_set_describes(recorder, SPK_DESCRIBES_SAFEPOINTS);
+    spk_begin_site(recorder, 20, 0);
+    spk_begin_frame(recorder, 1, 3, 0);
+    spk_begin_frame(recorder, 2, 4, 0);
+    spk_end_site(recorder);
+    spk_unit unit = finish_unit(recorder, blobs[0]);
+    for (uint32_t match = 0; match <= SPK_SITE_AFTER; match++) {
+        spk_profile *profile = spk_profile_create(NULL);
+        spk_profile_host host = {.struct_size = sizeof host, .match = match};
+        cr_assert_eq(spk_profile_add_sample(profile, &unit, 19, 1, &host, NULL), SPK_OK);
+        cr_assert_eq(spk_profile_add_sample(profile, &unit, 20, 10, &host, NULL), SPK_OK);
+        cr_assert_eq(spk_profile_add_sample(profile, &unit, 21, 100, &host, NULL), SPK_OK);
+        expect_written(profile, SPK_PROFILE_TEXT, "method 1:111:0\n 3: method 2:10\n  4: 10\n");
+        spk_profile_destroy(profile);
+    }
+}
+
+Test(add_stack, a_whole_stack_nests_and_keeps_its_marks) {
+    const spk_trace_entry stack[] = {{.method = 3, .position = 9, .flags = SPK_TRACE_NO_POSITION},
+                                     {.method = 2, .position = 4, .flags = SPK_TRACE_INLINED},
+                                     {.method = 1, .position = 7},
+                                     {.flags = SPK_TRACE_HOST},
+                                     {.flags = SPK_TRACE_UNKNOWN}};
+    spk_profile *profile = spk_profile_create(NULL);
+    cr_assert_eq(spk_profile_add_stack(profile, stack, 5, 1, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_stack(profile, stack + 1, 2, 10, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_stack(profile, NULL, 0, 100, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_profile_add_stack(profile, NULL, 1, 1, NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_profile_add_stack(NULL, stack, 1, 1, NULL, NULL), SPK_ERROR_MEMORY);
+    expect_written(profile, SPK_PROFILE_FOLDED,
+                   "[unknown] 100\n[unknown];[host];method\\x201;method\\x202;method\\x203 1\n"
+                   "method\\x201;method\\x202 10\n");
+    spk_samples *inner =
+        spk_samples_find_callee(spk_profile_find(profile, "method 1"), at_line(7), NULL);
+    uint64_t count = 0;
+    cr_assert(spk_samples_find_body(inner, at_line(4), &count) && count == 10);
+    spk_profile_destroy(profile);
+
+    profile = spk_profile_create(NULL);
+    uint32_t unknown_method = 0;
+    spk_profile_host host = {sizeof host, &unknown_method, describe, 0, 0};
+    cr_assert_eq(spk_profile_add_stack(profile, stack, 1, 5, &host, NULL), SPK_OK);
+    expect_written(profile, SPK_PROFILE_TEXT, "inner:5:0\n");
+    spk_profile_destroy(profile);
+}

@@ -1,5 +1,5 @@
 /* Fails allocation N, and write N, for every N: an error, and no leak. */
-#include "profile/attribution.h"
+#include "profile/whole_stacks.h"
 #include "profile_support.h"
 
 TestSuite(failures, .timeout = 120);
@@ -94,26 +94,63 @@ Test(failures, of_memory_while_building) {
     fail_each_allocation("building", build_by_calls, NULL);
 }
 
-static spk_status attribute(const spk_allocator *allocator, const void *subject) {
-    const test_output *file = subject;
-    const char *samples = "1000\n1020\n";
-    spki_attribution attribution = {.profile = spk_profile_create(allocator)};
-    if (!attribution.profile) {
-        return SPK_ERROR_MEMORY;
-    }
-    spk_input *input;
-    cr_assert_eq(spk_input_open_memory(&input, samples, strlen(samples), NULL, NULL), SPK_OK);
-    cr_assert_eq(spk_archive_open(&attribution.archive, file->data, file->size, NULL, NULL),
-                 SPK_OK);
-    spk_status status = spki_attribution_begin(&attribution, NULL);
-    status = status == SPK_OK ? spki_attribute_samples(&attribution, input, NULL) : status;
-    spki_attribution_end(&attribution);
+static spk_status record_samples(const spki_code_index *code, spki_perf_reader *reader,
+                                 spki_perf_choice *choice) {
+    spk_profile *profile = spk_profile_create(reader->allocator);
+    spki_placement_counts counts = {0};
+    spk_status status =
+        profile ? spki_attribute_samples(profile, code, (spki_placing){0}, reader, choice, &counts)
+                : SPK_ERROR_MEMORY;
     if (status == SPK_OK) {
-        cr_assert_eq(spk_samples_total(spk_profile_find(attribution.profile, "a\\0b")), 2);
+        cr_assert_eq(spk_samples_total(spk_profile_find(profile, "a\\0b")), 2);
     }
-    spk_archive_close(attribution.archive);
-    spk_input_close(input);
-    spk_profile_destroy(attribution.profile);
+    spk_profile_destroy(profile);
+    return status;
+}
+
+static spk_status draw_stacks(const spki_code_index *code, spki_perf_reader *reader,
+                              spki_perf_choice *choice) {
+    spki_stack_set set = {.allocator = reader->allocator};
+    spki_process_code process = {0, *code};
+    spki_stack_options options = {.by_thread = true, .processes = &process, .process_count = 1};
+    spki_stack_counts counts = {0};
+    spk_status status = spki_collect_stacks(&set, &options, reader, choice, &counts);
+    if (status == SPK_OK) {
+        cr_assert(set.total == 2 && set.stacks.count == 2);
+        test_output output = {0};
+        spk_writer writer = test_writer(&output);
+        spki_printer out;
+        spki_printer_start(&out, &writer);
+        status = spki_print_flame_graph(&out, &set, "samples") ? SPK_OK : SPK_ERROR_MEMORY;
+        free(output.data);
+    }
+    spki_release_stack_set(&set);
+    return status;
+}
+
+typedef struct placing_job {
+    const test_output *file;
+    spk_status (*use)(const spki_code_index *code, spki_perf_reader *reader,
+                      spki_perf_choice *choice);
+} placing_job;
+
+static spk_status place(const spk_allocator *allocator, const void *subject) {
+    const placing_job *placing = subject;
+    const char *samples = "1.0: 1000\n2.0:\n\t1020\n\t5000 main\n";
+    spki_perf_reader reader = {.allocator = allocator};
+    spki_perf_choice choice = {0};
+    spki_code_index code = {.history.allocator = allocator};
+    cr_assert_eq(spk_input_open_memory(&reader.input, samples, strlen(samples), NULL, NULL),
+                 SPK_OK);
+    spk_status status =
+        spk_archive_open(&code.archive, placing->file->data, placing->file->size, allocator, NULL);
+    status = status == SPK_OK ? spki_index_code(&code, NULL) : status;
+    status = status == SPK_OK ? placing->use(&code, &reader, &choice) : status;
+    spki_release_code_history(&code.history);
+    spki_pool_release(allocator, &choice.events);
+    spki_perf_release(&reader);
+    spk_archive_close(code.archive);
+    spk_input_close(reader.input);
     return status;
 }
 
@@ -132,7 +169,8 @@ Test(failures, of_memory_while_placing_samples) {
                           .code_address = 0x1000};
     cr_assert_eq(spk_archive_add_recorded(archive, &info, recorder, NULL), SPK_OK);
     cr_assert_eq(spk_archive_finish(archive, NULL), SPK_OK);
-    fail_each_allocation("placing samples", attribute, &file);
+    fail_each_allocation("recording", place, &(placing_job){&file, record_samples});
+    fail_each_allocation("drawing", place, &(placing_job){&file, draw_stacks});
     spk_recorder_destroy(recorder);
     spk_archive_writer_destroy(archive);
     free(file.data);

@@ -19,3 +19,23 @@ Test(null_outputs, a_call_still_does_its_work_and_counts) {
     spk_samples_visit_hot(function, 0, NULL, NULL);
     spk_profile_destroy(profile);
 }
+
+Test(null_outputs, functions_are_added_and_counted_with_no_place_for_them) {
+    spk_profile *profile = spk_profile_create(NULL);
+    cr_assert_eq(spk_profile_add_function(profile, "f", NULL), SPK_OK);
+    cr_assert_eq(spk_profile_functions(profile, NULL, 9), 1);
+    cr_assert_null(spk_profile_find(profile, NULL));
+    cr_assert_eq(spk_profile_add_sample(profile, NULL, 0, 1, NULL, NULL), SPK_ERROR_MISUSE);
+    spk_profile_destroy(profile);
+
+    profile = spk_profile_create(NULL);
+    spk_samples *function;
+    cr_assert_eq(spk_profile_add_context(profile, NULL, 1, "f", NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_profile_add_context(profile, &(spk_call_site){.name = "g"}, 1, "f", NULL),
+                 SPK_OK);
+    cr_assert_eq(spk_profile_functions(profile, &function, 1), 1);
+    cr_assert_eq(spk_samples_context(function, NULL, 9), 1);
+    cr_assert_eq(spk_profile_guid(NULL), spk_profile_guid(""));
+    cr_assert_eq(spk_profile_canonical_length(NULL, SPK_DROP_ALL_SUFFIXES), 0);
+    spk_profile_destroy(profile);
+}

@@ -24,7 +24,7 @@ cat >timed <<'P'
 1.0: 1010
 1.5: 1030
 2.5: 1010
-3.5: 1020
+3.5: 101f
 3.5: 10ff
 3.5: 1100
 3.5: 2010
@@ -55,6 +55,21 @@ echo '0.1: 2030' >early
 scopepack profile record code.spk early -o out 2>errors
 expect_text errors 'perf record -k mono'
 expect_equal "$(scopepack profile record code.spk early --ignore-times --format folded -o -)" 'old 1'
+
+# The instruction at a site's own pc comes after the code that the site describes.
+expect_equal "$(printf '201f\n2020\n2021\n' | scopepack profile record code.spk - --format folded -o -)" \
+    $'old 2\nold;leaf 1'
+
+# Unlike events are not summed.
+printf 'vm 7 4.0: 1 %s\n' 'cpu-clock:u: 2010' 'page-faults:u: 2030' 'page-faults:u: 2030' >events
+expect_equal "$(scopepack profile record code.spk events --format folded -o - 2>errors)" 'old;leaf 1'
+expect_text errors 'left out 2 samples of other events'
+expect_equal "$(scopepack profile record code.spk events --event page-faults --format folded -o -)" 'old 2'
+
+# An offset in a file is no address, even where a unit lies at that number.
+printf 'vm 7 4.0: cpu-clock:\n\t%16s [unknown] (/memfd:code (deleted))\n\n' 2010 >offsets
+expect_equal "$(scopepack profile record code.spk offsets --format folded -o - 2>errors)" ''
+expect_text errors 'perf script -G'
 
 printf '2030\nnonsense\n' >bad
 expect_failure 1 'bad: line 2' scopepack profile record code.spk bad -o never

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdarg.h>
@@ -13,6 +14,9 @@
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+/* The JVM's own threads report to the agent, so a full pipe must not hold them for long. */
+enum { PIPE_WAIT_MILLISECONDS = 2000 };
 
 /* A method that is written and not yet unloaded. */
 typedef struct live_method {
@@ -48,9 +52,10 @@ bool spki_capture_open(const char *path) {
                  mark + 2);
         path = expanded;
     }
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
     if (descriptor < 0) {
-        spki_agent_say("cannot create %s: %s; nothing is captured", path, strerror(errno));
+        spki_agent_say("cannot create %s: %s; nothing is captured", path,
+                       errno == ENXIO ? "nothing is reading from it" : strerror(errno));
         return false;
     }
     /* A child JVM inherits JAVA_TOOL_OPTIONS, and must not write over its parent's capture. */
@@ -121,7 +126,12 @@ static live_method *add_live(const void *code) {
 static const char *write_line(const char *line, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t written = write(capture.descriptor, line + done, size - done);
-        if (written < 0 && errno != EINTR) {
+        if (written < 0 && errno == EAGAIN) {
+            struct pollfd room = {.fd = capture.descriptor, .events = POLLOUT};
+            if (poll(&room, 1, PIPE_WAIT_MILLISECONDS) == 0) {
+                return "its reader has stopped reading";
+            }
+        } else if (written < 0 && errno != EINTR) {
             return strerror(errno);
         }
         done += written > 0 ? (size_t)written : 0;
@@ -132,6 +142,9 @@ static const char *write_line(const char *line, size_t size) {
 
 static const char *add_locked(const void *code, uint32_t compile_id, const char *line,
                               size_t size) {
+    if (compile_id == 0) { /* the JVM never says that a stub is unloaded */
+        return write_line(line, size);
+    }
     live_method *method = find_live(code);
     if (method && method->compile_id == compile_id) {
         return NULL;

@@ -17,7 +17,7 @@ bool spki_capture_open(const char *path);
 bool spki_capture_is_open(void);
 void spki_capture_stop(const char *cause);
 
-/* A method that is reported twice is written once. */
+/* A method that is reported twice is written once. A stub's `compile_id` is 0. */
 void spki_capture_add(const void *code, uint32_t compile_id, const char *line, size_t size);
 void spki_capture_set_unload_time(const void *code, uint64_t time);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 vm_layout spki_vm_learn_layout(vm_structs *vm, const spki_hotspot_dialect *dialect) {
-    vm_layout layout = {.dialect = dialect,
+    vm_layout layout = {.dialect = *dialect,
                         .has_immutable_data = dialect->release >= 25,
                         .nmethod_size = spki_vm_size_of(vm, "nmethod"),
                         .flag_size = spki_vm_size_of(vm, "JVMFlag"),
@@ -32,10 +32,15 @@ vm_layout spki_vm_learn_layout(vm_structs *vm, const spki_hotspot_dialect *diale
         layout.immutable_data = spki_vm_find_field(vm, "nmethod", "_immutable_data");
         layout.scopes = spki_vm_find_field(vm, "nmethod", "_scopes_data_offset");
         layout.sections_end = spki_vm_find_field(vm, "nmethod", "_immutable_data_size");
+        layout.original_pc = spki_vm_find_field(vm, "nmethod", "_orig_pc_offset");
     } else {
         layout.code = spki_vm_find_field(vm, "CodeBlob", "_code_begin");
         layout.scopes = spki_vm_find_field(vm, "CompiledMethod", "_scopes_data_begin");
         layout.sections_end = spki_vm_find_field(vm, "nmethod", "_dependencies_offset");
+    }
+    /* Microsoft's builds of 17 and 21 have this optimization, and the format that came with it. */
+    if (!vm->missing[0] && spki_vm_read_flag(&layout, "ReduceAllocationMerges") != VM_FLAG_ABSENT) {
+        layout.dialect.objects_say_if_root = true;
     }
     return layout;
 }
@@ -80,6 +85,18 @@ static bool split(const uint8_t *base, uint64_t start, uint64_t middle, uint64_t
     return true;
 }
 
+/* In a build with JVMCI, a compiler's speculations follow the scopes. No table describes the field
+ * that says where, but it is the only one between two that are described. */
+static uint64_t end_of_immutable_scopes(const vm_layout *layout, const uint8_t *header) {
+    vm_field speculations = {layout->scopes.offset + layout->scopes.size, sizeof(int32_t)};
+    uint64_t end = spki_vm_read(header, layout->sections_end);
+    if (speculations.offset + speculations.size != layout->original_pc.offset) {
+        return end;
+    }
+    uint64_t start = spki_vm_read(header, speculations);
+    return spki_vm_read(header, layout->scopes) <= start && start < end ? start : end;
+}
+
 bool spki_vm_view_nmethod(const vm_layout *layout, const uint8_t *code, nmethod_view *view) {
     const uint8_t *header = find_header(layout, code);
     if (!header) {
@@ -94,25 +111,29 @@ bool spki_vm_view_nmethod(const vm_layout *layout, const uint8_t *code, nmethod_
         .oop_maps = {maps, maps ? (size_t)spki_vm_read(maps, layout->oop_maps_size) : 0}};
     uint64_t pcs = spki_vm_read(header, layout->pcs);
     uint64_t scopes = spki_vm_read(header, layout->scopes);
-    uint64_t end = spki_vm_read(header, layout->sections_end);
     if (layout->has_immutable_data) {
-        return split(spki_vm_read_pointer(header, layout->immutable_data), pcs, scopes, end,
-                     &view->pcs, &view->scopes);
+        return split(spki_vm_read_pointer(header, layout->immutable_data), pcs, scopes,
+                     end_of_immutable_scopes(layout, header), &view->pcs, &view->scopes);
     }
+    uint64_t end = spki_vm_read(header, layout->sections_end);
     return end <= spki_vm_read(header, layout->blob_size) &&
            split(header, scopes - (uintptr_t)header, pcs, end, &view->scopes, &view->pcs);
 }
 
-bool spki_vm_records_non_safepoints(const vm_layout *layout) {
+vm_flag spki_vm_read_flag(const vm_layout *layout, const char *name) {
     enum { ORIGIN_MASK = 15 }; /* 0 there means that nobody set the flag */
     const uint8_t *flag = spki_vm_read_pointer(NULL, layout->flags);
     for (uint64_t i = 0; i < spki_vm_read(NULL, layout->flag_count);
          i++, flag += layout->flag_size) {
-        const char *name = (const char *)spki_vm_read_pointer(flag, layout->flag_name);
-        if (name && strcmp(name, "DebugNonSafepoints") == 0) {
-            return *spki_vm_read_pointer(flag, layout->flag_value) ||
-                   (spki_vm_read(flag, layout->flag_origin) & ORIGIN_MASK) == 0;
+        const char *found = (const char *)spki_vm_read_pointer(flag, layout->flag_name);
+        if (!found || strcmp(found, name) != 0) {
+            continue;
         }
+        if (*spki_vm_read_pointer(flag, layout->flag_value)) {
+            return VM_FLAG_ON;
+        }
+        return spki_vm_read(flag, layout->flag_origin) & ORIGIN_MASK ? VM_FLAG_SET_OFF
+                                                                     : VM_FLAG_OFF_BY_DEFAULT;
     }
-    return false;
+    return VM_FLAG_ABSENT;
 }

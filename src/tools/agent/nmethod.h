@@ -6,13 +6,14 @@
 #include "hotspot/format.h"
 
 typedef struct vm_layout {
-    const spki_hotspot_dialect *dialect;
-    bool has_immutable_data; /* the sections lie outside the code cache */
+    spki_hotspot_dialect dialect; /* all zeros until it is learned */
+    bool has_immutable_data;      /* the sections lie outside the code cache */
     size_t nmethod_size, flag_size;
     vm_field heaps, heap_count, heap_items, heap_memory, memory_low, memory_high;
     vm_field header_size, blob_size, frame_size, tier, compile_id, first_stack_slot;
     vm_field oop_maps, oop_maps_size;
     vm_field code, pcs, scopes, sections_end, immutable_data;
+    vm_field original_pc; /* read for its place alone */
     vm_field flags, flag_count, flag_name, flag_value, flag_origin;
 } vm_layout;
 
@@ -28,7 +29,14 @@ vm_layout spki_vm_learn_layout(vm_structs *vm, const spki_hotspot_dialect *diale
  * if no sound header is found. */
 bool spki_vm_view_nmethod(const vm_layout *layout, const uint8_t *code, nmethod_view *view);
 
-/* Whether the compilers add sites for profilers, given that an agent listens to them. */
-bool spki_vm_records_non_safepoints(const vm_layout *layout);
+typedef enum vm_flag {
+    VM_FLAG_ABSENT,
+    VM_FLAG_OFF_BY_DEFAULT,
+    VM_FLAG_SET_OFF,
+    VM_FLAG_ON
+} vm_flag;
+
+/* Of a boolean -XX option. */
+vm_flag spki_vm_read_flag(const vm_layout *layout, const char *name);
 
 #endif

@@ -11,26 +11,6 @@ static void note_missing(vm_structs *vm, const char *type, const char *name) {
     }
 }
 
-static const void *locate(const void *object, vm_field field) {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the table gives addresses as numbers */
-    return (const void *)((uintptr_t)object + field.offset);
-}
-
-uint64_t spki_vm_read(const void *object, vm_field field) {
-    const void *at = locate(object, field);
-    switch (field.size) {
-    case sizeof(uint8_t): return *(const uint8_t *)at;
-    case sizeof(uint16_t): return *(const uint16_t *)at;
-    case sizeof(uint32_t): return *(const uint32_t *)at;
-    case sizeof(uint64_t): return *(const uint64_t *)at;
-    default: return 0;
-    }
-}
-
-const uint8_t *spki_vm_read_pointer(const void *object, vm_field field) {
-    return field.size ? *(const uint8_t *const *)locate(object, field) : NULL;
-}
-
 /* The exported variable gHotSpotVM<table><suffix>. `table` is "Struct" or "Type". */
 static vm_field find_export(vm_structs *vm, const char *table, const char *suffix) {
     char name[64];

@@ -2,8 +2,7 @@
 #ifndef SPKI_HOTSPOT_AGENT_VM_STRUCTS_H
 #define SPKI_HOTSPOT_AGENT_VM_STRUCTS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/byte_order.h"
 
 typedef struct vm_structs {
     void *libjvm;      /* from dlopen */
@@ -19,8 +18,20 @@ typedef struct vm_field {
 vm_field spki_vm_find_field(vm_structs *vm, const char *type, const char *name);
 size_t spki_vm_size_of(vm_structs *vm, const char *type);
 
-/* An integer field, zero-extended, or a pointer field. For a static one, `object` is null. */
-uint64_t spki_vm_read(const void *object, vm_field field);
-const uint8_t *spki_vm_read_pointer(const void *object, vm_field field);
+/* For a static field, `object` is null. */
+static inline const void *spki_vm_locate(const void *object, vm_field field) {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the table gives addresses as numbers */
+    return (const void *)((uintptr_t)object + field.offset);
+}
+
+/* An integer field, zero-extended. */
+static inline uint64_t spki_vm_read(const void *object, vm_field field) {
+    bool is_integer = field.size >= 1 && field.size <= sizeof(uint64_t);
+    return is_integer ? spki_native_load(spki_vm_locate(object, field), field.size) : 0;
+}
+
+static inline const uint8_t *spki_vm_read_pointer(const void *object, vm_field field) {
+    return field.size ? *(const uint8_t *const *)spki_vm_locate(object, field) : NULL;
+}
 
 #endif

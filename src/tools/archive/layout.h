@@ -1,6 +1,8 @@
-/* The bytes of an archive, as docs/text-and-archive.md describes them. Numbers are little-endian.
+/* The bytes of an archive, as docs/text-and-archive.md describes them.
  *
- *     header | names, blob of unit 0 | names, blob of unit 1 | ... | index | trailer */
+ *     header | facts, blob of unit 0 | ... | texts | methods | index | trailer
+ *
+ * Each part between the header and the index is a record: some bytes, and then their checksum. */
 #ifndef SPKI_ARCHIVE_LAYOUT_H
 #define SPKI_ARCHIVE_LAYOUT_H
 
@@ -12,9 +14,18 @@
 #define ARCHIVE_MAGIC "\x89SPK\r\n\x1A\n"
 #define ARCHIVE_END_MARK "KPS."
 
-enum { ARCHIVE_VERSION = 1 };
+enum { ARCHIVE_VERSION = 2 };
 
-/* Made of bytes, so that the structs below have no padding and need no alignment. */
+/* A unit's facts start with these bits. Its unload time comes late, so that is in the index. */
+enum {
+    FACTS_PRESENT = SPK_HAS_NAME | SPK_HAS_NATIVE_SIZE | SPK_HAS_CODE_ADDRESS | SPK_HAS_LOAD_TIME,
+    FACTS_IS_STUB = 16
+};
+
+/* A method's record starts with these bits. */
+enum { METHOD_HAS_NAME = 1, METHOD_HAS_SOURCE = 2 };
+
+/* Little-endian, and made of bytes, so that structs of them need no padding and no alignment. */
 typedef struct le32 {
     uint8_t bytes[4];
 } le32;
@@ -29,28 +40,22 @@ typedef struct archive_header {
     le32 checksum; /* of the fields above */
 } archive_header;
 
-/* A unit's names are a name_header that holds the number of methods, and the unit's name; then, by
- * rising id, a name_header that holds the id, and the method's name. */
-typedef struct name_header {
-    le32 number;
-    le32 size;
-} name_header;
+typedef struct archive_trailer {
+    le64 index_size; /* in bytes; in version 1, in entries */
+    char end_mark[4];
+    le32 checksum; /* of the index and the fields above */
+} archive_trailer;
 
-typedef struct index_entry {
+/* Version 1 has an entry for each unit, whose names lie before its blob. */
+typedef struct version_1_entry {
     le64 offset;
     le32 names_size, names_checksum;
     le32 blob_size, blob_checksum;
     le32 present, reserved;
     le64 native_size, code_address, load_time, unload_time;
-} index_entry;
+} version_1_entry;
 
-typedef struct archive_trailer {
-    le64 unit_count;
-    char end_mark[4];
-    le32 checksum; /* of the index and the fields above */
-} archive_trailer;
-
-_Static_assert(sizeof(index_entry) == 64 && _Alignof(index_entry) == 1, "the stored layout");
+_Static_assert(sizeof(version_1_entry) == 64 && _Alignof(version_1_entry) == 1, "as it is stored");
 
 static inline le32 to_le32(uint32_t number) {
     le32 field;

@@ -3,6 +3,9 @@ list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
 add_library(scopepack-commands STATIC ${cli_sources})
 target_include_directories(scopepack-commands PUBLIC ${internal_headers})
 target_compile_definitions(scopepack-commands PUBLIC _GNU_SOURCE)
+# Where an installed program finds the agent. It is relative, so that the tree can be moved.
+file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(scopepack-commands PRIVATE CLI_LIBRARY_FOLDER="${library_folder}")
 target_link_libraries(scopepack-commands PUBLIC scopepack-tools)
 spk_add_warnings(scopepack-commands)
 

@@ -29,12 +29,26 @@ static int dump_unit(const cli_unit *unit, bool json) {
     return CLI_DONE;
 }
 
+static int dump_wanted(const cli_archive *archive, const char *wanted, bool json) {
+    cli_unit_numbers found = {0};
+    int status = cli_find_units(archive, wanted, &found) ? CLI_DONE : CLI_FAILED;
+    for (size_t i = 0; i < found.count && !ferror(stdout); i++) {
+        cli_unit unit;
+        fputs(i > 0 && !json ? "\n" : "", stdout);
+        if (!cli_load_unit(archive, found.items[i], &unit) || dump_unit(&unit, json) != CLI_DONE) {
+            status = CLI_FAILED;
+        }
+    }
+    SPKI_RELEASE_ARRAY(cli_heap(), found);
+    return status;
+}
+
 static int dump(const cli_arguments *arguments, const cli_archive *archive) {
     bool json = cli_flag(arguments, "json");
     const char *wanted = cli_value(arguments, "unit");
     cli_unit unit;
     if (wanted) {
-        return cli_find_unit(archive, wanted, &unit) ? dump_unit(&unit, json) : CLI_FAILED;
+        return dump_wanted(archive, wanted, json);
     }
     /* Down a pipe, the reader may be drawing on the same terminal. */
     bool into_file = !isatty(STDOUT_FILENO) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0;
@@ -71,7 +85,7 @@ const cli_command cli_dump = {
                "and a number is a constant.\n",
     .min_operands = 1,
     .max_operands = 1,
-    .options = {{"unit", "U", "only this unit: its number, from 0, or its name", 'u', false},
+    .options = {{"unit", "U", "only the unit of this number, or those of this name", 'u', false},
                 {"json", NULL, "print the canonical text form, which pack reads", 0, false}},
     .run = run,
 };

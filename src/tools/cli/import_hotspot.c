@@ -1,3 +1,5 @@
+#include "cli/import_hotspot.h"
+
 #include "cli/archive_file.h"
 #include "cli/command.h"
 #include "cli/report.h"
@@ -21,19 +23,22 @@ static spk_status add_methods(void *context, spk_recorder *recorder, spk_archive
                             error);
 }
 
-static int run(const cli_arguments *arguments) {
-    const char *path = arguments->operands[0];
+int cli_import_capture(const char *path, const char *output_path) {
     capture_file capture = {.input = cli_open_input(path)};
     if (!capture.input) {
         return CLI_FAILED;
     }
-    int status = cli_write_archive(cli_value(arguments, "output"), path, add_methods, &capture);
+    int status = cli_write_archive(output_path, path, add_methods, &capture);
     if (status == CLI_DONE && capture.cut_line) {
         cli_warn(path, capture.cut_line,
                  "the last line is cut off, as when a JVM is killed; its method was left out");
     }
     cli_close_input(capture.input);
     return status;
+}
+
+static int run(const cli_arguments *arguments) {
+    return cli_import_capture(arguments->operands[0], cli_value(arguments, "output"));
 }
 
 const cli_command cli_import_hotspot = {

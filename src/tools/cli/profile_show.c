@@ -1,5 +1,6 @@
 #include "cli/profile_files.h"
 #include "cli/report.h"
+#include "profile/model.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ typedef struct listing {
     spk_samples **functions; /* hottest first */
     size_t count;
     uint64_t whole;
+    uint64_t run_samples; /* 0 if the files do not say */
 } listing;
 
 static void add_up(listing *list) {
@@ -40,7 +42,12 @@ static int show(const cli_arguments *arguments, listing *list, uint64_t top) {
             return cli_fail(NULL, "no function has '%s' in its name", wanted);
         }
     }
-    printf("functions: %zu, samples: %" PRIu64 "\n\n", function_count, list->whole);
+    printf("functions: %zu, samples: %" PRIu64 "\n", function_count, list->whole);
+    if (list->run_samples > 0) {
+        printf("shares are of these samples, which are %.1f%% of the run's %" PRIu64 "\n",
+               100.0 * (double)list->whole / (double)list->run_samples, list->run_samples);
+    }
+    putchar('\n');
     printf("%11s %6s %11s  %s\n", "total", "share", "own", "function, and what is inlined in it");
     spk_writer writer = spk_file_writer(stdout);
     for (size_t i = 0; i < list->count && i < top; i++) {
@@ -65,7 +72,8 @@ static int run(const cli_arguments *arguments) {
     spk_profile *profile;
     int status = cli_load_profiles(arguments, &profile);
     if (status == CLI_DONE) {
-        listing list = {.count = spk_profile_functions(profile, NULL, 0)};
+        listing list = {.count = spk_profile_functions(profile, NULL, 0),
+                        .run_samples = profile->run_samples};
         list.functions = calloc(list.count + 1, sizeof *list.functions);
         if (list.functions) {
             spk_profile_functions(profile, list.functions, list.count);

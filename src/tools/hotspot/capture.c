@@ -29,6 +29,29 @@ static bool parse_vm(spki_hotspot_method *method, const spki_field *line) {
                            (long long)json_integer_value(release));
 }
 
+/* What the agent learned of this build and this run, beyond the release. */
+static bool parse_build(spki_hotspot_capture *capture, const spki_field *line) {
+    spki_hotspot_method *method = &capture->method;
+    spki_field say_if_root = spki_member(line, "objects_say_if_root");
+    spki_field describes = spki_member(line, "describes");
+    if (json_is_boolean(say_if_root.json)) {
+        capture->dialect = *method->dialect;
+        capture->dialect.objects_say_if_root = json_is_true(say_if_root.json);
+        method->dialect = &capture->dialect;
+    } else if (say_if_root.json) {
+        return spki_field_expected(&say_if_root, "true or false");
+    }
+    const char *word = json_string_value(describes.json);
+    method->describes = SPK_DESCRIBES_UNSTATED;
+    if (word && strcmp(word, "safepoints") == 0) {
+        method->describes = SPK_DESCRIBES_SAFEPOINTS;
+    } else if (word && strcmp(word, "all_code") == 0) {
+        method->describes = SPK_DESCRIBES_ALL_CODE;
+    }
+    return !describes.json || method->describes != SPK_DESCRIBES_UNSTATED ||
+           spki_field_expected(&describes, "\"safepoints\" or \"all_code\"");
+}
+
 static bool is_present(const spki_field *field) {
     return field->json || spki_field_fail(field->parent, SPK_ERROR_BAD_INPUT,
                                           "the key \"%s\" is missing", field->key);
@@ -48,9 +71,9 @@ static bool parse_optional(spki_field field, uint32_t bit, uint32_t *present, ui
 static bool parse_info(spki_hotspot_capture *capture, const spki_field *line) {
     spk_unit_info *info = &capture->method.info;
     spki_field name = spki_member(line, "name");
-    *info = (spk_unit_info){.struct_size = sizeof *info,
-                            .present = SPK_HAS_NATIVE_SIZE | (name.json ? SPK_HAS_NAME : 0)};
+    *info = (spk_unit_info){.struct_size = sizeof *info, .present = name.json ? SPK_HAS_NAME : 0};
     return spki_field_text(&name, &info->name) &&
+           spki_field_origin(line, &capture->origin, capture->allocator, info) &&
            spki_field_methods(spki_member(line, "methods"), &capture->names, capture->allocator,
                               info) &&
            parse_optional(spki_member(line, "code_address"), SPK_HAS_CODE_ADDRESS, &info->present,
@@ -84,16 +107,22 @@ static bool parse_method(spki_hotspot_capture *capture, size_t line_size) {
     if (!SPKI_RESERVE(capture->allocator, capture->storage, line_size / 2 + 1)) {
         return spki_fail_memory(line.error) == SPK_OK;
     }
-    return parse_vm(method, &line) && parse_info(capture, &line) &&
-           parse_u32(spki_member(&line, "code_size"), &method->code_size) &&
-           parse_u32(spki_member(&line, "frame_size"), &method->frame_size) &&
-           parse_u32(spki_member(&line, "first_stack_slot"), &method->first_stack_slot) &&
-           parse_section(capture, spki_member(&line, "pcs"), &method->pcs) &&
-           parse_section(capture, spki_member(&line, "scopes"), &method->scopes) &&
-           parse_section(capture, spki_member(&line, "oop_maps"), &method->oop_maps);
+    bool is_valid = parse_vm(method, &line) && parse_build(capture, &line) &&
+                    parse_info(capture, &line) &&
+                    parse_u32(spki_member(&line, "code_size"), &method->code_size) &&
+                    parse_u32(spki_member(&line, "frame_size"), &method->frame_size) &&
+                    parse_u32(spki_member(&line, "first_stack_slot"), &method->first_stack_slot) &&
+                    parse_section(capture, spki_member(&line, "pcs"), &method->pcs) &&
+                    parse_section(capture, spki_member(&line, "scopes"), &method->scopes) &&
+                    parse_section(capture, spki_member(&line, "oop_maps"), &method->oop_maps);
+    /* A stub has no debug info, and so no part in a comparison of sizes. */
+    if (!method->info.is_stub || method->info.native_size > 0) {
+        method->info.present |= SPK_HAS_NATIVE_SIZE;
+    }
+    return is_valid;
 }
 
-bool spki_hotspot_read_method(spki_hotspot_capture *capture) {
+static bool read_line(spki_hotspot_capture *capture) {
     spki_line line;
     json_decref(capture->json);
     capture->json = NULL;
@@ -112,7 +141,17 @@ bool spki_hotspot_read_method(spki_hotspot_capture *capture) {
     return false;
 }
 
+bool spki_hotspot_read_method(spki_hotspot_capture *capture) {
+    while (read_line(capture)) {
+        if (capture->with_stubs || !capture->method.info.is_stub) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void spki_hotspot_release_capture(spki_hotspot_capture *capture) {
+    spki_release_origin(capture->allocator, &capture->origin);
     json_decref(capture->json);
     SPKI_RELEASE_ARRAY(capture->allocator, capture->storage);
     SPKI_RELEASE_ARRAY(capture->allocator, capture->names);

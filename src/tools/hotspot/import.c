@@ -9,6 +9,7 @@ static spk_status record_method(spki_hotspot_decoder *decoder, const spki_hotspo
     spk_recorder_reset(recorder);
     spk_set_code_size(recorder, method->code_size);
     spk_set_frame_size(recorder, method->frame_size);
+    spk_set_describes(recorder, method->describes);
     spk_status status = spki_hotspot_begin_method(decoder, method, error);
     while (status == SPK_OK && spki_hotspot_has_next_site(decoder)) {
         spki_ir_clear(decoder->ir);
@@ -33,7 +34,7 @@ spk_status spk_hotspot_read(spk_input *input, spk_recorder *recorder, spk_unit_c
                             spk_error *error) {
     spk_allocator heap = spki_allocator_or_libc(allocator);
     spki_ir ir = {0};
-    spki_hotspot_capture capture = {.input = input, .allocator = &heap};
+    spki_hotspot_capture capture = {.input = input, .allocator = &heap, .with_stubs = true};
     spki_hotspot_decoder decoder = {.allocator = &heap, .ir = &ir};
     spk_error *cause = &capture.error;
     while (cause->status == SPK_OK && spki_hotspot_read_method(&capture)) {

@@ -2,27 +2,16 @@
 
 enum { FIRST_BLOCK_SIZE = 1024, LARGEST_BLOCK_SIZE = 1 << 20, ALIGNMENT = 8 };
 
-typedef struct spki_arena_block {
-    struct spki_arena_block *previous;
-    size_t size;
-    uint64_t records[];
-} arena_block;
-
 static bool add_block(spki_arena *arena, size_t needed) {
-    size_t size = arena->last ? arena->last->size * 2 : FIRST_BLOCK_SIZE;
+    size_t size = arena->block_size ? arena->block_size * 2 : FIRST_BLOCK_SIZE;
     size = size < LARGEST_BLOCK_SIZE ? size : LARGEST_BLOCK_SIZE;
-    if (size < sizeof(arena_block) + needed) {
-        size = sizeof(arena_block) + needed;
-    }
-    arena_block *block = spki_allocate(&arena->allocator, size, 1);
+    size = size < needed ? needed : size;
+    char *block = spki_allocate(&arena->allocator, size, 1);
     if (!block) {
         return false;
     }
-    block->previous = arena->last;
-    block->size = size;
-    arena->last = block;
-    arena->free = (char *)block->records;
-    arena->room = size - sizeof *block;
+    arena->free = block;
+    arena->room = arena->block_size = size;
     return true;
 }
 
@@ -35,12 +24,4 @@ void *spki_arena_take(spki_arena *arena, size_t size) {
     arena->free += size;
     arena->room -= size;
     return record;
-}
-
-void spki_arena_release(spki_arena *arena) {
-    while (arena->last) {
-        arena_block *block = arena->last;
-        arena->last = block->previous;
-        spki_release(&arena->allocator, block, block->size, 1);
-    }
 }

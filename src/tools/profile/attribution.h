@@ -1,31 +1,33 @@
-/* From sampled addresses to a profile, through an archive that says where its units lay. */
+/* From sampled addresses to a profile for a compiler, through an archive that says where its units
+ * lay. Of a call chain it takes the innermost address alone. */
 #ifndef SPKI_PROFILE_ATTRIBUTION_H
 #define SPKI_PROFILE_ATTRIBUTION_H
 
-#include "profile/code_map.h"
+#include "profile/code_index.h"
+#include "profile/perf_choice.h"
 
-#include <scopepack/archive.h>
 #include <scopepack/profile.h>
 
-/* Start from zeros, and set the first four fields. */
-typedef struct spki_attribution {
-    spk_profile *profile;
-    spk_archive *archive;
-    spk_site_match match;
+/* How `profile record` and `profile stacks` read an address. */
+typedef struct spki_placing {
+    bool takes_site_before; /* for a VM whose sites describe the code from their pc on */
     bool ignores_times;
+    bool with_signatures;
+} spki_placing;
 
-    uint64_t samples[SPKI_CODE_ANSWER_COUNT]; /* how many had each spki_code_answer */
+/* What became of the addresses. */
+typedef struct spki_placement_counts {
+    uint64_t answers[SPKI_CODE_ANSWER_COUNT];
+    uint64_t offsets, offsets_in_jit_files; /* among SPKI_CODE_UNKNOWN */
+} spki_placement_counts;
 
-    spki_code_map code;
-    SPKI_ARRAY(int64_t) outermost_methods; /* for each range; -1 if its unit has no frames */
-    SPKI_ARRAY(char) name;
-} spki_attribution;
+/* False, after counting it, for a frame that perf gave as an offset in a file. */
+bool spki_has_address(const spki_perf_frame *frame, spki_placement_counts *counts);
 
-/* Reads the archive. SPK_ERROR_BAD_INPUT if no unit has a code address. Whatever the result, call
- * spki_attribution_end, before the profile is destroyed. */
-spk_status spki_attribution_begin(spki_attribution *attribution, spk_error *error);
-spk_status spki_attribute_samples(spki_attribution *attribution, spk_input *samples,
-                                  spk_error *error);
-void spki_attribution_end(spki_attribution *attribution);
+/* A sample in a stub is SPKI_CODE_UNKNOWN, since no compiler can use it. A failure is in the
+ * reader's error, with no line if it is the archive's. */
+spk_status spki_attribute_samples(spk_profile *profile, const spki_code_index *code,
+                                  spki_placing placing, spki_perf_reader *reader,
+                                  spki_perf_choice *choice, spki_placement_counts *counts);
 
 #endif

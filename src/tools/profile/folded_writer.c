@@ -1,7 +1,9 @@
 /* Writes folded stacks: a line for each distinct stack of names, with the samples that end in it.
  */
 #include "base/error.h"
+#include "common/numbers.h"
 #include "profile/formats.h"
+#include "profile/stack_set.h"
 
 /* ---- Stacks: the profile's inline trees under one root, with all locations zero ---- */
 
@@ -38,33 +40,48 @@ static bool fold_function(spk_samples *root, const spk_samples *function) {
 
 /* A ';' parts frames, a '#' starts a comment, readers trim spaces, and "name 5 9" is the line of a
  * differential flame graph. */
-static bool needs_escape(const spki_name *name, const char *at) {
-    bool is_first = at == name->text;
-    if (*at == ' ') {
-        return is_first || at[1 + strspn(at + 1, "0123456789.")] == '\0';
+static bool needs_escape(const char *start, const char *at, const char *end) {
+    if (*at == ' ' && at > start) {
+        do {
+            at++;
+        } while (at < end && (spki_is_digit(*at) || *at == '.'));
+        return at == end;
     }
-    return *at == ';' || *at == '\\' || (*at == '#' && is_first);
+    return *at == ';' || *at == '\\' || (at == start && (*at == ' ' || *at == '#'));
 }
 
-static void print_frame(spki_printer *out, const spki_name *name) {
-    const char *plain = name->text;
-    const char *at = plain;
-    while (*(at += strcspn(at, " ;\\#"))) {
-        if (needs_escape(name, at)) {
+static void print_frame(spki_printer *out, spk_bytes name) {
+    const char *start = name.data, *end = start + name.size, *plain = start;
+    for (const char *at = start; at < end; at++) {
+        if (needs_escape(start, at, end)) {
             char escape[sizeof "\\x00"];
             snprintf(escape, sizeof escape, "\\x%02x", (uint8_t)*at);
             spki_print_escaped(out, (spk_bytes){plain, (size_t)(at - plain)});
             spki_print(out, escape);
             plain = at + 1;
         }
-        at++;
     }
-    spki_print_escaped(out, (spk_bytes){plain, (size_t)(at - plain)});
+    spki_print_escaped(out, (spk_bytes){plain, (size_t)(end - plain)});
+}
+
+void spki_print_folded_stacks(spki_printer *out, const spki_stack_set *set) {
+    static const char *const suffixes[SPKI_FRAME_KIND_COUNT] = {"", "_[j]", "_[i]"};
+    for (size_t i = 0; i < set->stacks.count && out->status == SPK_OK; i++) {
+        const spki_weighted_stack *stack = &set->stacks.items[i];
+        for (size_t j = 0; j < stack->depth; j++) {
+            const spki_named_frame *frame = &set->frames.items[stack->frames[j]];
+            print_frame(out, frame->name);
+            spki_print(out, suffixes[frame->kind]);
+            spki_print(out, j + 1 < stack->depth ? ";" : " ");
+        }
+        spki_print_unsigned(out, stack->weight);
+        spki_print(out, "\n");
+    }
 }
 
 static void print_stack(spki_printer *out, const spki_entry_list *path) {
     for (size_t i = 0; i < path->count; i++) {
-        print_frame(out, path->items[i]->name);
+        print_frame(out, spki_name_bytes(path->items[i]->name));
         spki_print(out, i + 1 < path->count ? ";" : " ");
     }
     spki_print_unsigned(out, path->items[path->count - 1]->count);

@@ -2,6 +2,7 @@
 #ifndef SPKI_PROFILE_MODEL_H
 #define SPKI_PROFILE_MODEL_H
 
+#include "common/ledger.h"
 #include "profile/entries.h"
 
 typedef struct spki_context_frame {
@@ -22,6 +23,7 @@ struct spk_samples {
 };
 
 struct spk_profile {
+    spki_ledger ledger; /* behind all of its memory, and the scratch of calls on it */
     spki_arena arena;
     spki_name_table names;
     spki_name_table contexts;
@@ -30,6 +32,8 @@ struct spk_profile {
     SPKI_ARRAY(spki_context_frame) context_in_progress;
     /* How many samples have each now, which decides what a file says of itself. */
     size_t with_checksum, with_attributes, to_be_inlined;
+    /* Of the run that it was recorded from, in compiled code or not; 0 if that is not known. */
+    uint64_t run_samples;
     /* What extbinary files said of themselves, to be said again when one is written. */
     bool is_partial;
     bool has_flow_discriminators;

@@ -130,12 +130,6 @@ spki_name *spki_find_name(const spki_name_table *table, const char *text) {
     return name || !table->has_guids ? name : look_up_guid(table, spk_profile_guid(text));
 }
 
-void spki_names_release(spki_name_table *table) {
-    SPKI_RELEASE_ARRAY(&table->arena.allocator, table->all);
-    spki_key_map_release(&table->arena.allocator, &table->by_key);
-    spki_arena_release(&table->arena);
-}
-
 size_t spki_count_bare_guids(const spki_name_table *table) {
     size_t count = 0;
     for (size_t i = 0; table->has_guids && i < table->all.count; i++) {
@@ -163,6 +157,7 @@ int spki_compare_names(const spki_name *a, const spki_name *b) {
 }
 
 uint64_t spk_profile_guid(const char *name) {
+    name = name ? name : "";
     return spki_md5_u64(name, strlen(name));
 }
 
@@ -176,6 +171,7 @@ static size_t drop_suffix(const char *name, size_t length, const char *marker) {
 }
 
 size_t spk_profile_canonical_length(const char *name, spk_suffix_policy policy) {
+    name = name ? name : "";
     size_t length = policy == SPK_DROP_ALL_SUFFIXES ? strcspn(name, ".") : strlen(name);
     if (policy == SPK_DROP_SELECTED_SUFFIXES) {
         length = drop_suffix(name, length, ".llvm.");

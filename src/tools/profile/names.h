@@ -25,8 +25,6 @@ typedef struct spki_name_table {
     bool has_guids; /* then every name is also listed under its GUID, in decimal */
 } spki_name_table;
 
-void spki_names_release(spki_name_table *table);
-
 /* These find the name or add it, and return null when out of memory. */
 spki_name *spki_intern(spki_name_table *table, const void *text, size_t size);
 spki_name *spki_intern_guid(spki_name_table *table, uint64_t guid);

@@ -1,171 +1,273 @@
-/* perf prints the fields that were asked for, always in this order:
- *
- *     [COMMAND PID CPU] [SECONDS.FRACTION:] [PERIOD] [EVENT:] ADDRESS [SYMBOL (FILE)]
- *
- * With call chains the line ends before ADDRESS, and a line for each frame follows. */
+/* A sample is one line that ends in its address or, with call chains, a heading and then a line
+ * for each frame. Only the next line tells which, so the reader stays one line ahead. */
 #include "profile/perf_script.h"
 
 #include "base/error.h"
-#include "io/input.h"
 #include "profile/scan.h"
 
-#include <stdlib.h>
-#include <string.h>
+enum { ADDRESS_WIDTH = 16 };
 
-enum { NANOSECONDS = 1000000000, ADDRESS_DIGITS = 16 };
-
-typedef struct perf_reader {
-    spki_perf_sink *sink;
-    void *context;
-    spk_error *error;
-    spki_line line;
-    spki_perf_sample sample;
-    uint64_t chain_heading; /* the line that began the current call chain, or 0 */
-    uint64_t last_frame;    /* the line of the last frame, or 0 */
-    bool awaits_address;
-    bool saw_address;
-} perf_reader;
-
-static const char *word_end(const char *word) {
-    return word + strcspn(word, " \t\r");
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static const char *next_word(const char *word) {
-    return spki_skip_blanks(word_end(word));
+static bool refuse(spki_perf_reader *reader, uint64_t line, const char *text, const char *cause) {
+    if (reader->error.status == SPK_OK) {
+        spki_fail_at(&reader->error, SPK_ERROR_BAD_INPUT, line,
+                     "%s; give the output of 'perf script', with its default fields or -F time,ip, "
+                     "or one hexadecimal address a line: '%.100s'",
+                     cause, text);
+    }
+    reader->has_line = reader->is_line_used = reader->is_in_chain = false;
+    return false;
 }
 
-static bool parse_address(const char *word, uint64_t *address) {
-    spki_skip_hex_prefix(&word);
-    const char *end = word;
-    return spki_scan_hex(&end, UINT64_MAX, address) && end - word <= ADDRESS_DIGITS &&
-           spki_ends_word(end);
+static bool refuse_sample(spki_perf_reader *reader, const char *cause) {
+    return refuse(reader, reader->sample_line, reader->heading.items, cause);
 }
 
-/* A symbol such as "add" is hexadecimal too, but is short and does not start with a digit. */
-static bool is_surely_a_number(const char *word) {
-    uint64_t number;
-    return parse_address(word, &number) && (spki_is_digit(*word) || number > UINT32_MAX);
-}
+/* ---- Lines that are no part of a sample ---- */
 
-static bool is_event(const char *word) {
-    return *word && word_end(word)[-1] == ':';
-}
-
-static bool parse_time(const char *word, uint64_t *time) {
-    uint64_t seconds;
-    if (!spki_scan_decimal(&word, UINT64_MAX / NANOSECONDS - 1, &seconds) || word[0] != '.' ||
-        !spki_is_digit(word[1])) {
+/* A thread's name may start with a # too. perf pads it, except in the heading of a chain. */
+static bool is_comment(const spki_perf_reader *reader, const spki_line *line) {
+    const char *text = line->text;
+    if (*spki_skip_blanks(text) != '#') {
         return false;
     }
-    uint64_t fraction = 0;
-    for (uint64_t unit = NANOSECONDS / 10; spki_is_digit(*++word); unit /= 10) {
-        fraction += unit * (uint64_t)(*word - '0');
+    spki_perf_heading heading = spki_parse_perf_heading(text, true);
+    if (*text != '#') {
+        return !heading.has_time && heading.columns == 0;
     }
-    *time = seconds * NANOSECONDS + fraction;
-    return word[0] == ':' && spki_ends_word(word + 1);
+    if (heading.columns > reader->heading_columns) {
+        return true;
+    }
+    bool may_be_untimed = text[line->size - 1] == ' ' && reader->shape != SPKI_PERF_TIMED_HEADINGS;
+    return !heading.is_perfs_time &&
+           (spki_ends_word(text + 1) || !(heading.has_time || may_be_untimed));
 }
 
-static spk_status refuse(const perf_reader *reader, const char *cause) {
-    return spki_fail_at(reader->error, SPK_ERROR_BAD_INPUT, reader->line.number,
-                        "%s; give the output of 'perf script -F time,ip', or one hexadecimal "
-                        "address a line: '%.100s'",
-                        cause, reader->line.text);
-}
-
-static spk_status emit(perf_reader *reader, uint64_t address) {
-    reader->sample.address = address;
-    reader->awaits_address = false;
-    return reader->sink(reader->context, reader->sample, reader->error);
-}
-
-static spk_status end_chain(perf_reader *reader) {
-    return reader->awaits_address ? emit(reader, 0) : SPK_OK;
-}
-
-/* A tab, then an address in a column of its own. */
-static bool parse_frame(const char *line, uint64_t *address) {
-    const char *word = spki_skip_blanks(line);
-    return *line == '\t' && word_end(word) == line + 1 + ADDRESS_DIGITS &&
-           parse_address(word, address);
-}
-
-static spk_status read_frame(perf_reader *reader, uint64_t address) {
-    /* With `-F ip` a chain has no heading, and only a blank line comes before it. */
-    if (!reader->chain_heading &&
-        (!reader->last_frame || reader->line.number > reader->last_frame + 1)) {
-        reader->sample.has_time = false;
-        reader->awaits_address = true;
-    }
-    reader->last_frame = reader->line.number;
-    reader->saw_address = true;
-    return reader->awaits_address ? emit(reader, address) : SPK_OK;
-}
-
-static spk_status read_sample(perf_reader *reader, const char *word) {
-    const char *time = word;
-    while (*time && !parse_time(time, &reader->sample.time)) {
-        time = next_word(time);
-    }
-    bool has_time = reader->sample.has_time = *time != '\0';
-    word = has_time ? next_word(time) : word;
-    if (strncmp(word, "PERF_RECORD_", strlen("PERF_RECORD_")) == 0) {
-        return SPK_OK;
-    }
-    const char *second = next_word(word);
-    bool starts_with_decimal = spki_is_digit(*word) && spki_ends_word(spki_skip_digits(word));
-    if (starts_with_decimal && (is_event(second) || (has_time && is_surely_a_number(second)))) {
-        word = second; /* past the period */
-    }
-    word = is_event(word) ? next_word(word) : word;
-    reader->awaits_address = *word == '\0';
-    reader->chain_heading = reader->awaits_address ? reader->line.number : 0;
-    if (reader->awaits_address) {
-        return SPK_OK;
-    }
+/* The fields srcline and srccode: "  file.c:12", "  libc.so.6[1f]", "|12   the code". */
+static bool is_source_line(const spki_line *line) {
+    const char *text = line->text, *colon = strrchr(text, ':');
     uint64_t address;
-    if (!parse_address(word, &address)) {
-        return refuse(reader, "found no address");
+    if (text[0] == '|') {
+        return spki_is_digit(text[1]);
     }
-    if (is_surely_a_number(next_word(word))) {
-        return refuse(reader, "either of two numbers could be the address");
+    if (!starts_with(text, "  ") || spki_is_blank(text[2]) ||
+        spki_parse_perf_address(text + 2, &address)) {
+        return false;
     }
-    reader->saw_address = true;
-    return emit(reader, address);
+    spki_perf_heading heading = spki_parse_perf_heading(text, true);
+    return !heading.has_time && heading.columns == 0 &&
+           ((colon && spki_is_digit(colon[1])) || text[line->size - 1] == ']');
 }
 
-static spk_status read_line(perf_reader *reader) {
+/* Registers, branches and instructions follow a call chain, on a line of their own. */
+static bool is_chain_trailer(const char *text) {
+    return starts_with(text, " ABI:") || starts_with(text, " ilen: ") ||
+           starts_with(text, " insn: ") || (starts_with(text, " 0x") && strchr(text, '/'));
+}
+
+static bool is_passed_over(spki_perf_reader *reader) {
+    const spki_line *line = &reader->line;
+    if (line->text[0] == '\t') {
+        return *spki_skip_blanks(line->text) == '#';
+    }
+    if (reader->sample_line > 0 && is_source_line(line)) {
+        reader->last_frame_line += reader->last_frame_line + 1 == line->number;
+        return true;
+    }
+    return is_comment(reader, line) || is_chain_trailer(line->text) ||
+           strstr(line->text, "PERF_RECORD_") != NULL;
+}
+
+static void advance(spki_perf_reader *reader) {
+    spki_line *line = &reader->line;
+    reader->is_line_used = false;
+    while ((reader->has_line = spki_read_line(reader->input, line))) {
+        const char *fault = line->text[0] == 'P' && starts_with(line->text, "PERFILE2")
+                                ? "this is perf's binary data"
+                                : spki_line_fault(line->text, line->size);
+        if (fault) {
+            refuse(reader, line->number, line->text, fault);
+            return;
+        }
+        if (!is_passed_over(reader)) {
+            return;
+        }
+    }
+    spki_input_status(reader->input, &reader->error);
+}
+
+/* ---- Frames ---- */
+
+/* perf prints a tab, and then the address in a column of its own. After a heading that cannot be a
+ * whole sample, any indentation will do. */
+static bool parse_frame(const spki_perf_reader *reader, bool is_expected, spki_perf_frame *frame) {
     const char *text = reader->line.text;
-    const char *fault = strncmp(text, "PERFILE2", strlen("PERFILE2")) == 0
-                            ? "this is perf's binary data"
-                            : spki_line_fault(text, reader->line.size);
-    if (fault) {
-        return refuse(reader, fault);
+    if (!reader->has_line || !spki_is_blank(*text)) {
+        return false;
     }
-    const char *first = spki_skip_blanks(text);
-    if (*first == '#') {
-        return SPK_OK;
+    frame->is_in_chain = true;
+    frame->place = spki_parse_perf_address(spki_skip_blanks(text), &frame->address);
+    if (!frame->place) {
+        return false;
     }
-    uint64_t address;
-    if (parse_frame(text, &address)) {
-        return read_frame(reader, address);
+    if (*text == '\t') {
+        return is_expected || frame->place == text + 1 + ADDRESS_WIDTH;
     }
-    spk_status status = end_chain(reader);
-    return status == SPK_OK ? read_sample(reader, first) : status;
+    return is_expected && reader->has_indented_frames &&
+           !spki_parse_perf_heading(text, true).has_time;
 }
 
-spk_status spki_read_perf_script(spk_input *input, spki_perf_sink *sink, void *context,
-                                 spk_error *error) {
-    perf_reader reader = {.sink = sink, .context = context, .error = error};
-    spk_status status = SPK_OK;
-    while (status == SPK_OK && spki_read_line(input, &reader.line)) {
-        status = read_line(&reader);
+bool spki_perf_next_frame(spki_perf_reader *reader, spki_perf_frame *frame) {
+    if (!reader->is_in_chain) {
+        *frame = reader->only_frame;
+        reader->only_frame.place = NULL;
+        return frame->place != NULL;
     }
-    if (status == SPK_OK) {
-        status = spki_input_status(input, error);
+    if (reader->is_line_used) {
+        advance(reader);
     }
-    if (status == SPK_OK && reader.chain_heading && !reader.saw_address) {
-        return spki_fail_at(error, SPK_ERROR_BAD_INPUT, reader.chain_heading,
-                            "no sample has an address; run 'perf script -F time,ip'");
+    /* Where headings have no time, only a blank line is sure to end a chain. */
+    bool has_ended = reader->shape != SPKI_PERF_TIMED_HEADINGS && reader->last_frame_line > 0 &&
+                     reader->line.number > reader->last_frame_line + 1;
+    reader->is_line_used = reader->is_in_chain = !has_ended && parse_frame(reader, true, frame);
+    if (reader->is_in_chain) {
+        reader->last_frame_line = reader->line.number;
     }
-    return status == SPK_OK ? end_chain(&reader) : status;
+    return reader->is_in_chain;
+}
+
+spki_perf_address_kind spki_perf_kind_of_address(const spki_perf_frame *frame) {
+    if (!frame->is_in_chain || frame->address > UINT32_MAX) {
+        return SPKI_PERF_ADDRESS;
+    }
+    spk_bytes file = spki_parse_perf_place(frame->place).file;
+    if (starts_with(file.data, "[vdso]")) {
+        return SPKI_PERF_OFFSET;
+    }
+    if (!starts_with(file.data, "/") || starts_with(file.data, "//anon") ||
+        starts_with(file.data, "/tmp/perf-")) {
+        return SPKI_PERF_ADDRESS;
+    }
+    return starts_with(file.data, "/memfd:") || starts_with(file.data, "/dev/") ||
+                   starts_with(file.data, "/SYSV") || strstr(file.data, "/jitted-")
+               ? SPKI_PERF_OFFSET_IN_JIT_FILE
+               : SPKI_PERF_OFFSET;
+}
+
+/* ---- Samples ---- */
+
+static bool begin_chain(spki_perf_reader *reader, spki_perf_shape shape) {
+    if (reader->shape != SPKI_PERF_NO_CHAIN_YET && reader->shape != shape) {
+        return refuse_sample(reader, "this is no frame, and not how the other samples begin");
+    }
+    reader->shape = shape;
+    reader->heading_columns = reader->sample.columns;
+    reader->is_in_chain = reader->saw_address = true;
+    return true;
+}
+
+static bool is_heading_of_empty_chain(const spki_perf_reader *reader) {
+    const spki_perf_heading *sample = &reader->sample;
+    if (*sample->rest == '\0') {
+        return sample->has_time || reader->shape != SPKI_PERF_TIMED_HEADINGS;
+    }
+    if (sample->columns != reader->heading_columns) {
+        return false;
+    }
+    return reader->shape == SPKI_PERF_TIMED_HEADINGS
+               ? sample->is_perfs_time
+               : reader->shape == SPKI_PERF_UNTIMED_HEADINGS &&
+                     reader->heading.items[reader->heading.count - 1] == ' ';
+}
+
+static bool take_sample_without_chain(spki_perf_reader *reader, bool follows_frame) {
+    const spki_perf_heading *sample = &reader->sample;
+    if (follows_frame && !sample->has_time) {
+        return refuse_sample(reader, "this is no frame, and no heading of a sample");
+    }
+    if (is_heading_of_empty_chain(reader)) {
+        reader->sample = spki_parse_perf_heading(reader->heading.items, true);
+        return true;
+    }
+    spki_perf_frame frame = {0};
+    frame.place = spki_parse_perf_address(sample->rest, &frame.address);
+    if (!frame.place) {
+        return refuse_sample(reader, "found no address");
+    }
+    if (sample->columns > 1 || spki_is_surely_a_number(spki_skip_blanks(frame.place))) {
+        return refuse_sample(reader, "either of two numbers could be the address");
+    }
+    reader->only_frame = frame;
+    reader->saw_address = true;
+    return true;
+}
+
+static bool keep_heading(spki_perf_reader *reader) {
+    if (!SPKI_RESERVE(reader->allocator, reader->heading, reader->line.size + 1)) {
+        spki_fail_memory(&reader->error);
+        return false;
+    }
+    memcpy(reader->heading.items, reader->line.text, reader->line.size + 1);
+    reader->heading.count = reader->line.size;
+    reader->sample_line = reader->line.number;
+    return true;
+}
+
+static bool read_sample(spki_perf_reader *reader, bool *was_comment) {
+    spki_perf_frame frame;
+    bool follows_frame =
+        reader->last_frame_line > 0 && reader->line.number == reader->last_frame_line + 1;
+    reader->last_frame_line = 0;
+    if (!keep_heading(reader)) {
+        return false;
+    }
+    if (parse_frame(reader, false, &frame)) {
+        reader->sample = spki_parse_perf_heading("", true);
+        return begin_chain(reader, SPKI_PERF_NO_HEADINGS);
+    }
+    advance(reader);
+    const char *heading = reader->heading.items;
+    bool has_chain = parse_frame(reader, false, &frame);
+    reader->sample = spki_parse_perf_heading(heading, has_chain);
+    if (!has_chain && reader->sample.has_time && *reader->sample.rest == '\0') {
+        reader->has_indented_frames = true;
+        has_chain = parse_frame(reader, true, &frame);
+    }
+    reader->has_indented_frames = has_chain && reader->line.text[0] != '\t';
+    if (has_chain && follows_frame && !reader->sample.has_time) {
+        return refuse_sample(reader, "this is no frame, and no heading of a sample");
+    }
+    if (has_chain) {
+        return begin_chain(reader, reader->sample.has_time ? SPKI_PERF_TIMED_HEADINGS
+                                                           : SPKI_PERF_UNTIMED_HEADINGS);
+    }
+    *was_comment = *heading == '#' && !reader->sample.is_perfs_time &&
+                   reader->shape != SPKI_PERF_UNTIMED_HEADINGS;
+    return !*was_comment && take_sample_without_chain(reader, follows_frame);
+}
+
+bool spki_perf_next_sample(spki_perf_reader *reader) {
+    if (!reader->is_started) {
+        reader->is_started = true;
+        advance(reader);
+    }
+    for (spki_perf_frame frame; spki_perf_next_frame(reader, &frame);) {
+    }
+    bool has_sample = false;
+    for (bool was_comment = true; was_comment && reader->has_line;) {
+        was_comment = false;
+        has_sample = read_sample(reader, &was_comment);
+    }
+    if (!has_sample && reader->sample_line > 0 && !reader->saw_address &&
+        reader->heading.items[0] != '#') {
+        refuse_sample(reader, "no sample has an address");
+    }
+    return has_sample;
+}
+
+void spki_perf_release(spki_perf_reader *reader) {
+    SPKI_RELEASE_ARRAY(reader->allocator, reader->heading);
 }

@@ -8,6 +8,7 @@ spk_profile *spk_profile_create(const spk_allocator *allocator) {
     spk_allocator kept = spki_allocator_or_libc(allocator);
     spk_profile *profile = spki_allocate_zeroed(&kept, 1, sizeof *profile);
     if (profile) {
+        kept = spki_open_ledger(&profile->ledger, &kept);
         profile->arena.allocator = kept;
         profile->names.arena.allocator = kept;
         profile->contexts.arena.allocator = kept;
@@ -20,13 +21,8 @@ void spk_profile_destroy(spk_profile *profile) {
     if (!profile) {
         return;
     }
-    spk_allocator allocator = profile->arena.allocator;
-    spki_names_release(&profile->names);
-    spki_names_release(&profile->contexts);
-    spki_names_release(&profile->symbols);
-    SPKI_RELEASE_ARRAY(&allocator, profile->functions);
-    SPKI_RELEASE_ARRAY(&allocator, profile->context_in_progress);
-    spki_arena_release(&profile->arena);
+    spk_allocator allocator = profile->ledger.host;
+    spki_close_ledger(&profile->ledger);
     spki_release(&allocator, profile, 1, sizeof *profile);
 }
 
@@ -63,6 +59,8 @@ spk_samples *spki_function_named(spk_profile *profile, spki_name *name) {
 
 spk_status spk_profile_add_function(spk_profile *profile, const char *name,
                                     spk_samples **function) {
+    spk_samples *unwanted;
+    function = function ? function : &unwanted;
     *function = NULL;
     if (!profile) {
         return SPK_ERROR_MEMORY;
@@ -78,7 +76,7 @@ spk_status spk_profile_add_function(spk_profile *profile, const char *name,
 }
 
 spk_samples *spk_profile_find(const spk_profile *profile, const char *name) {
-    const spki_name *interned = profile ? spki_find_name(&profile->names, name) : NULL;
+    const spki_name *interned = profile && name ? spki_find_name(&profile->names, name) : NULL;
     return interned ? interned->function : NULL;
 }
 
@@ -120,11 +118,14 @@ static bool push_call_site(spk_profile *profile, spk_call_site site) {
 
 spk_status spk_profile_add_context(spk_profile *profile, const spk_call_site *callers,
                                    size_t caller_count, const char *name, spk_samples **function) {
+    spk_samples *unwanted;
+    function = function ? function : &unwanted;
     *function = NULL;
     if (!profile) {
         return SPK_ERROR_MEMORY;
     }
-    bool valid = name && *name && (profile->functions.count == 0 || spki_has_contexts(profile));
+    bool valid = name && *name && (callers || caller_count == 0) &&
+                 (profile->functions.count == 0 || spki_has_contexts(profile));
     for (size_t i = 0; valid && i < caller_count; i++) {
         valid =
             callers[i].name && *callers[i].name && callers[i].location.line <= SPK_MAX_LINE_OFFSET;
@@ -149,7 +150,7 @@ size_t spk_samples_context(const spk_samples *samples, spk_call_site *out, size_
     size_t count;
     const spki_context_frame *frames = spki_context_frames(samples->context, &count);
     size_t caller_count = count - 1;
-    for (size_t i = 0; i < caller_count && i < capacity; i++) {
+    for (size_t i = 0; out && i < caller_count && i < capacity; i++) {
         out[i] = (spk_call_site){frames[i].name->text, frames[i].location};
     }
     return caller_count;
@@ -247,7 +248,7 @@ int spki_order_functions_by_total(const void *a, const void *b) {
 }
 
 size_t spk_profile_functions(const spk_profile *profile, spk_samples **out, size_t capacity) {
-    spki_ranking ranking = {out, capacity, sizeof *out, spki_order_functions_by_total, 0};
+    spki_ranking ranking = {out, out ? capacity : 0, sizeof *out, spki_order_functions_by_total, 0};
     for (size_t i = 0; profile && i < profile->functions.count; i++) {
         spki_offer(&ranking, &profile->functions.items[i]);
     }

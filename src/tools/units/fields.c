@@ -152,12 +152,14 @@ bool spki_field_bits(const spki_field *field, int64_t least, uint64_t *bits) {
 }
 
 /* Only one spelling is accepted, so that distinct keys are distinct ids. */
-static bool parse_method_id(const char *key, uint32_t *id) {
-    const char *end = key;
+bool spki_field_method_id(const spki_field *member, uint32_t *id) {
+    const char *key = member->key, *end = key;
     uint64_t number = 0;
     bool valid = spki_scan_decimal(&end, UINT32_MAX, &number) && *end == '\0';
     *id = (uint32_t)number;
-    return valid && (key[0] != '0' || key[1] == '\0');
+    return (valid && (key[0] != '0' || key[1] == '\0')) ||
+           spki_field_fail(member->parent, SPK_ERROR_BAD_INPUT,
+                           "the key \"%.100s\" is not a method id from 0 to 4294967295", key);
 }
 
 bool spki_field_methods(spki_field methods, spki_method_list *list, const spk_allocator *allocator,
@@ -177,12 +179,7 @@ bool spki_field_methods(spki_field methods, spki_method_list *list, const spk_al
     for (size_t i = 0; i < info->method_count; i++, at = json_object_iter_next(methods.json, at)) {
         spk_method *method = &list->items[i];
         spki_field name = spki_member(&methods, json_object_iter_key(at));
-        if (!parse_method_id(name.key, &method->id)) {
-            return spki_field_fail(&methods, SPK_ERROR_BAD_INPUT,
-                                   "the key \"%.100s\" is not a method id from 0 to 4294967295",
-                                   name.key);
-        }
-        if (!spki_field_text(&name, &method->name)) {
+        if (!spki_field_method_id(&name, &method->id) || !spki_field_text(&name, &method->name)) {
             return false;
         }
     }

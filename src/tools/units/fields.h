@@ -46,6 +46,9 @@ bool spki_field_text(const spki_field *field, spk_bytes *text);
 /* An integer of at least `least`, or "0x" and 16 hex digits. */
 bool spki_field_bits(const spki_field *field, int64_t least, uint64_t *bits);
 
+/* The key under which `member` stands, as a method's id. */
+bool spki_field_method_id(const spki_field *member, uint32_t *id);
+
 /* An object from ids to names, or an absent key. Sets `info`'s methods, which lie sorted in `list`.
  */
 bool spki_field_methods(spki_field methods, spki_method_list *list, const spk_allocator *allocator,

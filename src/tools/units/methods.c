@@ -18,6 +18,57 @@ const spk_method *spk_find_method(const spk_unit_info *info, uint32_t id) {
     return bsearch(&wanted, info->methods, info->method_count, sizeof wanted, spki_compare_methods);
 }
 
+static int compare_sources(const void *left, const void *right) {
+    const spk_method_source *a = left, *b = right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+const spk_method_source *spk_find_source(const spk_unit_info *info, uint32_t id) {
+    if (!info || info->struct_size < SPKI_END_OF(spk_unit_info, source_count) ||
+        info->source_count == 0) {
+        return NULL;
+    }
+    spk_method_source wanted = {.id = id};
+    return bsearch(&wanted, info->sources, info->source_count, sizeof wanted, compare_sources);
+}
+
+uint32_t spk_source_line(const spk_method_source *source, int32_t position) {
+    if (!source || source->line_count == 0) {
+        return 0;
+    }
+    size_t low = 0;
+    for (size_t high = source->line_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (source->lines[middle].position <= position) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return source->lines[low].line;
+}
+
+void spki_sort_sources(spk_method_source *sources, size_t count) {
+    qsort(sources, count, sizeof *sources, compare_sources);
+}
+
+static spk_status check_sources(const spk_unit_info *info, spk_error *error) {
+    for (size_t i = 0; i < info->source_count; i++) {
+        const spk_method_source *source = &info->sources[i];
+        if (i > 0 && source->id <= source[-1].id) {
+            return spki_fail(error, SPK_ERROR_MISUSE, "the ids of `sources` do not rise");
+        }
+        for (size_t j = 1; j < source->line_count; j++) {
+            if (source->lines[j].position < source->lines[j - 1].position) {
+                return spki_fail(error, SPK_ERROR_MISUSE,
+                                 "the lines of method %" PRIu32 " are not in order of position",
+                                 source->id);
+            }
+        }
+    }
+    return SPK_OK;
+}
+
 static spk_status check_present(const spk_unit_info *info, spk_error *error) {
     const struct {
         const char *name;
@@ -67,6 +118,9 @@ spk_status spki_take_unit_info(spk_unit_info *info, const spk_unit_info *given,
     spk_status status = SPKI_TAKE_SIZED(spk_unit_info, info, given, error);
     if (status == SPK_OK) {
         status = check_present(info, error);
+    }
+    if (status == SPK_OK) {
+        status = check_sources(info, error);
     }
     return status == SPK_OK ? sort_methods(info, sorted, allocator, error) : status;
 }

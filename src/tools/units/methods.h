@@ -16,6 +16,8 @@ typedef SPKI_ARRAY(spk_method) spki_method_list;
 /* Orders spk_method items by id, for qsort and bsearch. */
 int spki_compare_methods(const void *left, const void *right);
 
+void spki_sort_sources(spk_method_source *sources, size_t count);
+
 /* Checks and copies a caller's info, which may be null. The copy's methods are in rising order, and
  * lie in `sorted`. */
 spk_status spki_take_unit_info(spk_unit_info *info, const spk_unit_info *given,

@@ -1,7 +1,7 @@
 /* Which unit lay at an address at a given time. A lookup takes logarithmic steps, however often
  * the address was reused. */
-#ifndef SPKI_PROFILE_CODE_MAP_H
-#define SPKI_PROFILE_CODE_MAP_H
+#ifndef SPKI_PROFILE_CODE_HISTORY_H
+#define SPKI_PROFILE_CODE_HISTORY_H
 
 #include "base/memory.h"
 
@@ -18,17 +18,19 @@ typedef struct spki_code_listing {
     const spki_code_range *range;
 } spki_code_listing;
 
-/* Start from zeros and an allocator, fill `ranges`, then index them. */
-typedef struct spki_code_map {
+/* Start from zeros, set the first two fields, fill `ranges`, then index them. */
+typedef struct spki_code_history {
     const spk_allocator *allocator;
+    uint64_t
+        lateness; /* where nothing else lies, code counts from this long before its load time */
     SPKI_ARRAY(spki_code_range) ranges;
     SPKI_ARRAY(uint64_t) bounds;            /* every start and end, sorted */
     SPKI_ARRAY(spki_code_listing) listings; /* by node, then by load time */
     SPKI_ARRAY(size_t) first_listings;      /* for each node, and one more */
-} spki_code_map;
+} spki_code_history;
 
-bool spki_index_code_map(spki_code_map *map); /* false when out of memory */
-void spki_release_code_map(spki_code_map *map);
+bool spki_index_code_history(spki_code_history *history); /* false when out of memory */
+void spki_release_code_history(spki_code_history *history);
 
 typedef enum spki_code_answer {
     SPKI_CODE_FOUND,
@@ -38,8 +40,14 @@ typedef enum spki_code_answer {
     SPKI_CODE_ANSWER_COUNT
 } spki_code_answer;
 
+typedef struct spki_code_finding {
+    spki_code_answer answer;
+    const spki_code_range *range; /* for SPKI_CODE_FOUND */
+    uint64_t from, until;         /* the answer is the same from this time on, and before that */
+} spki_code_finding;
+
 /* `time` may be null. */
-spki_code_answer spki_find_code(const spki_code_map *map, uint64_t address, const uint64_t *time,
-                                const spki_code_range **found);
+spki_code_finding spki_find_code(const spki_code_history *history, uint64_t address,
+                                 const uint64_t *time);
 
 #endif

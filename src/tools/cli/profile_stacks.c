@@ -1,0 +1,121 @@
+#include "cli/profile_stacks.h"
+
+#include "base/error.h"
+#include "cli/output.h"
+#include "cli/report.h"
+#include "cli/units.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+typedef struct drawing {
+    const spki_stack_set *set;
+    bool is_svg;
+    const char *unit;
+} drawing;
+
+bool cli_check_stack_options(const cli_arguments *arguments) {
+    const char *format = cli_value(arguments, "format");
+    if (format && strcmp(format, "svg") != 0 && strcmp(format, "folded") != 0) {
+        cli_usage_error(arguments, "unknown format '%s': use folded or svg", format);
+        return false;
+    }
+    return true;
+}
+
+static bool wants_svg(const cli_arguments *arguments) {
+    const char *format = cli_value(arguments, "format");
+    const char *extension = strrchr(cli_value(arguments, "output"), '.');
+    return format ? strcmp(format, "svg") == 0 : extension && strcasecmp(extension, ".svg") == 0;
+}
+
+static spk_status draw(void *context, const spk_writer *writer, spk_error *error) {
+    const drawing *wanted = context;
+    spki_printer out;
+    spki_printer_start(&out, writer);
+    if (!wanted->is_svg) {
+        spki_print_folded_stacks(&out, wanted->set);
+    } else if (!spki_print_flame_graph(&out, wanted->set, wanted->unit)) {
+        return spki_fail_memory(error);
+    }
+    return spki_printer_flush(&out, error);
+}
+
+static void report_stacks(const cli_samples *samples, const spki_stack_set *set,
+                          const spki_stack_counts *counts) {
+    enum { USUAL_DEPTH_LIMIT = 127 };
+    uint64_t ambiguous = counts->frames.answers[SPKI_CODE_AMBIGUOUS];
+    cli_progress_clear();
+    fprintf(stderr, "%" PRIu64 " samples in %zu stacks; %" PRIu64 " have a compiled frame\n",
+            samples->choice.chosen, set->stacks.count, counts->with_compiled_frames);
+    if (ambiguous > 0) {
+        cli_warn(samples->path, 0,
+                 "%" PRIu64 " frames keep perf's symbol, since several units have used their "
+                 "addresses; times on both sides would tell them apart",
+                 ambiguous);
+    }
+    if (counts->deepest_chain == 1) {
+        cli_warn(samples->path, 0, "no sample has a caller; record with 'perf record -g'");
+    }
+    if (counts->deepest_chain == USUAL_DEPTH_LIMIT) {
+        cli_warn(NULL, 0,
+                 "%" PRIu64 " call chains end at perf's limit of %d frames, and may lack their "
+                 "outer callers; 'sysctl kernel.perf_event_max_stack=1024' raises it",
+                 counts->with_deepest_chain, USUAL_DEPTH_LIMIT);
+    }
+    cli_warn_of_samples(samples, &counts->frames);
+}
+
+int cli_write_stacks(const cli_arguments *arguments, const char *archive_path,
+                     const spki_process_code *processes, size_t process_count,
+                     const char *samples_path) {
+    cli_samples samples;
+    if (!cli_open_samples(&samples, arguments, samples_path)) {
+        return CLI_FAILED;
+    }
+    spki_stack_set set = {.allocator = cli_heap()};
+    spki_stack_options options = {.placing = samples.placing,
+                                  .with_kinds =
+                                      wants_svg(arguments) || cli_flag(arguments, "annotate"),
+                                  .with_lines = cli_flag(arguments, "lines"),
+                                  .by_thread = cli_flag(arguments, "by-thread"),
+                                  .weighs_by_period = cli_flag(arguments, "period"),
+                                  .processes = processes,
+                                  .process_count = process_count};
+    spki_stack_counts counts = {0};
+    int status;
+    if (spki_collect_stacks(&set, &options, &samples.reader, &samples.choice, &counts) == SPK_OK) {
+        report_stacks(&samples, &set, &counts);
+        drawing wanted = {&set, wants_svg(arguments),
+                          options.weighs_by_period ? "events" : "samples"};
+        status = cli_write_output(cli_value(arguments, "output"), NULL, draw, &wanted);
+    } else {
+        status = cli_report_samples(&samples, archive_path);
+    }
+    spki_release_stack_set(&set);
+    cli_close_samples(&samples);
+    return status;
+}
+
+static int write_stacks(const cli_arguments *arguments, const spki_code_index *code) {
+    return cli_write_stacks(arguments, arguments->operands[0], &(spki_process_code){0, *code}, 1,
+                            arguments->operands[1]);
+}
+
+static int run(const cli_arguments *arguments) {
+    return cli_check_stack_options(arguments)
+               ? cli_with_sampled_code(arguments, SPKI_LOAD_LATENESS, write_stacks)
+               : CLI_USAGE;
+}
+
+const cli_command cli_profile_stacks = {
+    .name = "profile stacks",
+    .usage = "ARCHIVE SAMPLES [--format folded|svg] -o OUT",
+    .summary = "Turn perf's call chains into stacks with their inlined frames",
+    .details = "SAMPLES is the output of 'perf script', recorded with 'perf record -g -k mono'.\n"
+               "Every sample counts. A frame that is in no unit keeps perf's symbol.\n",
+    .min_operands = 2,
+    .max_operands = 2,
+    .options = {CLI_STACK_OPTIONS, CLI_PERF_SCRIPT_OPTIONS},
+    .run = run,
+};

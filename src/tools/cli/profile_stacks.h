@@ -1,0 +1,27 @@
+/* What `profile run` shares with `profile stacks`. */
+#ifndef SPKI_CLI_PROFILE_STACKS_H
+#define SPKI_CLI_PROFILE_STACKS_H
+
+#include "cli/sampling.h"
+#include "profile/whole_stacks.h"
+
+/* clang-format off */
+#define CLI_STACK_OPTIONS                                                                          \
+    CLI_OUTPUT_OPTION,                                                                             \
+    {"format", "FORMAT", "folded or svg; by default svg if OUT ends in .svg", 0, false},           \
+    {"lines", NULL, "add source lines to the names of compiled frames", 0, false},                 \
+    {"period", NULL, "weigh each sample by its period, not as 1", 0, false},                       \
+    {"by-thread", NULL, "start each stack with its thread's name", 0, false},                      \
+    {"annotate", NULL, "in folded stacks, mark compiled _[j] and inlined _[i]", 0, false},         \
+    CLI_SAMPLE_OPTIONS
+/* clang-format on */
+
+/* Reports a wrong --format. */
+bool cli_check_stack_options(const cli_arguments *arguments);
+
+/* Reads the samples, and writes --output. Returns the exit status. */
+int cli_write_stacks(const cli_arguments *arguments, const char *archive_path,
+                     const spki_process_code *processes, size_t process_count,
+                     const char *samples_path);
+
+#endif
