@@ -13,6 +13,8 @@ else()
 endif()
 set(SCOPEPACK_TOOLS ${tools_default} CACHE STRING
     "Build the tools library, programs, examples and tests: ON, OFF, or AUTO if their libraries are found")
+set(SCOPEPACK_ORC ${tools_default} CACHE STRING
+    "Build the plugin for LLVM's ORC JIT: ON, OFF, or AUTO with the tools if LLVM 19 is found")
 option(SCOPEPACK_SHARED "Build shared libraries beside the static ones" ${top_level})
 option(SCOPEPACK_INSTALL "Add the rules to install and package" ${top_level})
 option(SCOPEPACK_SMALL "Build the core for size, not for speed" OFF)
@@ -82,7 +84,10 @@ if(SCOPEPACK_COVERAGE)
   add_link_options(--coverage)
 endif()
 
-spk_add_subdirectories(src/stubs)
+add_subdirectory(src/stubs)
+if(TARGET scopepack-stubs AND NOT top_level AND NOT SCOPEPACK_INSTALL)
+  set_target_properties(scopepack-stubs PROPERTIES EXCLUDE_FROM_ALL ON) # built if it is linked
+endif()
 
 if(top_level OR SCOPEPACK_INSTALL)
   set(single_file ${PROJECT_BINARY_DIR}/single/scopepack.c ${PROJECT_BINARY_DIR}/single/scopepack.h)
@@ -98,6 +103,7 @@ endif()
 
 set(tools_modules jansson zlib libmd libelf libdw)
 include(cmake/dependencies.cmake)
+include(cmake/orc.cmake)
 if(with_tools)
   spk_sources(tools_sources tools/*)
   list(FILTER tools_sources EXCLUDE REGEX "/src/tools/(agent|cli|mimalloc)/[^/]*$")

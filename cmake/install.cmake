@@ -29,6 +29,18 @@ install(FILES ${single_file} DESTINATION ${CMAKE_INSTALL_DATADIR}/scopepack)
 install(FILES LICENSE NOTICE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
+if(TARGET scopepack-stubs)
+  install_library(scopepack-stubs stubs "Stubs that enter a runtime and resume a frame"
+                  REQUIRES scopepack)
+endif()
+
+# LLVM has no pkg-config file to require, so this one is for CMake alone.
+if(TARGET scopepack-orc)
+  install(TARGETS scopepack-orc EXPORT scopepack-orc)
+  install(EXPORT scopepack-orc NAMESPACE scopepack:: DESTINATION ${package_dir})
+  install(FILES cmake/scopepack-llvm.cmake DESTINATION ${package_dir})
+endif()
+
 if(with_tools)
   install_library(scopepack-tools tools "Archives, text, profiles and coverage for scopepack"
                   REQUIRES scopepack PRIVATE ${tools_modules})
@@ -63,7 +75,7 @@ if(top_level)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libjansson-dev, zlib1g-dev, libmd-dev, libelf-dev, libdw-dev, libmimalloc-dev")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libjansson-dev, zlib1g-dev, libmd-dev, libelf-dev, libdw-dev, libmimalloc-dev, llvm-19-dev")
   set(CPACK_SOURCE_GENERATOR TGZ)
   set(CPACK_SOURCE_PACKAGE_FILE_NAME scopepack-${PROJECT_VERSION})
   string(REGEX REPLACE "[][+.*?()^$|]" "\\\\\\0" source_pattern ${PROJECT_SOURCE_DIR})

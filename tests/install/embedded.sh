@@ -34,5 +34,5 @@ expect_equal "$(nm --extern-only --defined-only --just-symbols scopepack.o)" \
 cc -std=c11 -fno-pic -c scopepack.c
 expect_equal "$(nm scopepack.o | grep ' [bBdD] ')" ""
 expect_equal "$(nm --undefined-only scopepack.o | grep -wE '__assert_fail|abort|exit|printf|puts|stderr')" ""
-standard='assert|errno|float|inttypes|limits|stdalign|stdarg|stdbool|stddef|stdint|stdio|stdlib|string'
+standard='assert|errno|float|inttypes|limits|stdalign|stdarg|stdatomic|stdbool|stddef|stdint|stdio|stdlib|string'
 expect_equal "$(grep -h '#include <' scopepack.[ch] | grep -vE "<($standard|[a-z]*intrin)\.h>")" ""

@@ -20,6 +20,7 @@ expect_own_malloc all/example-shared "libc libscopepack"
 all/use-tools <"$cart" | cmp - cart.spk
 all/use-tools_shared <"$cart" | cmp - cart.spk
 all/use-mimalloc
+[[ ! -e $libraries/libscopepack-stubs.a ]] || all/use-stubs
 
 # Without the tools' libraries the core is still found, and asking for the tools says why not.
 bare=(env PKG_CONFIG_LIBDIR=/nonexistent cmake -S . -B bare -DCMAKE_PREFIX_PATH="$PWD/prefix")
@@ -39,6 +40,12 @@ with_pkg_config use_tools scopepack-tools
 ./use_tools <"$cart" | cmp - cart.spk
 with_pkg_config use_mimalloc scopepack-mimalloc
 ./use_mimalloc
+if [[ -e $libraries/libscopepack-stubs.a ]]; then
+    with_pkg_config use_stubs scopepack-stubs
+    ./use_stubs
+else
+    rm prefix/include/scopepack/stubs.h # it refuses this processor
+fi
 
 # The shared libraries export just what the headers declare, and the static ones only our prefixes.
 expect_own_malloc "$libraries/libscopepack.so" libc
@@ -46,8 +53,9 @@ for name in scopepack scopepack-tools; do
     readelf --dynamic "$libraries/lib$name.so" | grep -E "SONAME.*\[lib$name\.so\.[0-9]+\]"
 done
 diff <(nm --dynamic --defined-only --just-symbols "$libraries"/libscopepack{,-tools}.so | sort) \
-    <(grep -vh '^#' --exclude=mimalloc.h prefix/include/scopepack/*.h | tr '\n' ' ' |
+    <(grep -vh '^#' --exclude={mimalloc,stubs}.h prefix/include/scopepack/*.h | tr '\n' ' ' |
         grep -oP 'SPK_API [^(;]*?\K\w+(?=\()' | sort)
+rm -f "$libraries/libscopepack-orc.a" # C++, with a namespace; tests/orc builds against it
 expect_equal "$(nm --extern-only --defined-only --just-symbols "$libraries"/*.a | grep -vE '^spki?_')" ""
 
 for header in prefix/include/scopepack/*.h; do

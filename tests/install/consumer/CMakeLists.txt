@@ -15,6 +15,11 @@ endif()
 add_executable(example example.c)
 target_link_libraries(example PRIVATE scopepack::scopepack)
 
+if(TARGET scopepack::stubs AND COMPONENTS)
+  add_executable(use-stubs use_stubs.c)
+  target_link_libraries(use-stubs PRIVATE scopepack::stubs)
+endif()
+
 if(COMPONENTS)
   foreach(tools tools tools_shared)
     add_executable(use-${tools} use_tools.c)

@@ -1,0 +1,22 @@
+if(NOT TARGET scopepack-orc)
+  # cmake/orc.cmake says why a sanitized build has no plugin.
+  if(NOT SCOPEPACK_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    spk_add_script_test(orc absent.sh)
+  endif()
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(test-orc ${sources})
+target_link_libraries(test-orc PRIVATE scopepack-orc ${criterion})
+target_compile_options(test-orc PRIVATE -O0)
+set_source_files_properties(jit.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
+spk_add_warnings(test-orc)
+add_test(NAME orc COMMAND test-orc)
+spk_set_test_properties(orc)
+
+if(SCOPEPACK_INSTALL)
+  spk_add_script_test(orc-example example.sh installed)
+else()
+  spk_add_script_test(orc-example example.sh)
+endif()

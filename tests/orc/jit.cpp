@@ -1,0 +1,116 @@
+#include "jit.hpp"
+
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/SourceMgr.h>
+#include <llvm/Support/TargetSelect.h>
+
+using namespace llvm;
+
+static ExitOnError check("the JIT failed: ");
+
+std::string read_ir(const char *name) {
+    auto file = MemoryBuffer::getFile(Twine(getenv("SPK_SOURCE")) + "/tests/orc/" + name);
+    return check(errorOrToExpected(std::move(file)))->getBuffer().str();
+}
+
+std::string replaced(std::string text, const std::string &from, const std::string &to) {
+    return text.replace(text.find(from), from.size(), to);
+}
+
+void set_llvm_options(std::vector<const char *> options) {
+    options.insert(options.begin(), "test-orc");
+    cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data());
+}
+
+struct Jit::Module {
+    orc::ResourceTrackerSP tracker;
+};
+
+struct Jit::State {
+    std::unique_ptr<orc::LLJIT> jit;
+    scopepack::OrcRuntime *runtime;
+};
+
+Jit::Jit(scopepack::OrcOptions options) : state(new State) {
+    InitializeNativeTarget();
+    InitializeNativeTargetAsmPrinter();
+    state->jit = check(orc::LLJITBuilder().setSupportConcurrentCompilation(true).create());
+    state->jit->getExecutionSession().setErrorReporter(
+        [this](Error error) { errors += toString(std::move(error)); });
+    state->runtime = &check(scopepack::OrcRuntime::attach(
+        state->jit->getObjLinkingLayer(), state->jit->getMainJITDylib(), std::move(options)));
+}
+
+Jit::~Jit() = default;
+
+scopepack::OrcRuntime &Jit::runtime() {
+    return *state->runtime;
+}
+
+void Jit::define_address(const char *name, const void *address) {
+    orc::ExecutorSymbolDef symbol(orc::ExecutorAddr::fromPtr(address), JITSymbolFlags::Exported);
+    check(state->jit->getMainJITDylib().define(
+        orc::absoluteSymbols({{state->jit->mangleAndIntern(name), symbol}})));
+}
+
+std::shared_ptr<Jit::Module> Jit::add(const std::string &ir, const std::string &passes) {
+    auto context = std::make_unique<LLVMContext>();
+    SMDiagnostic diagnostic;
+    auto module = parseAssemblyString(ir, diagnostic, *context);
+    if (!module) {
+        check(createStringError(diagnostic.getMessage()));
+    }
+    std::string pipeline = "always-inline," + passes + ",rewrite-statepoints-for-gc";
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    check(unwrap(LLVMRunPasses(wrap(module.get()), pipeline.c_str(), nullptr, options)));
+    LLVMDisposePassBuilderOptions(options);
+    auto tracker = state->jit->getMainJITDylib().createResourceTracker();
+    check(state->jit->addIRModule(tracker, {std::move(module), std::move(context)}));
+    return std::make_shared<Module>(Module{tracker});
+}
+
+void Jit::remove(const Module &module) {
+    check(module.tracker->remove());
+}
+
+void Jit::transfer(const Module &from, const Module &to) {
+    from.tracker->transferTo(*to.tracker);
+}
+
+uintptr_t Jit::address_of(const char *name) {
+    return expectedToOptional(state->jit->lookup(name)).value_or(orc::ExecutorAddr()).getValue();
+}
+
+void Jit::fail_links_late(std::function<void(uintptr_t)> see) {
+    struct Failing : orc::ObjectLinkingLayer::Plugin {
+        void modifyPassConfig(orc::MaterializationResponsibility &, jitlink::LinkGraph &,
+                              jitlink::PassConfiguration &passes) override {
+            passes.PostFixupPasses.push_back([this](jitlink::LinkGraph &graph) {
+                code = jitlink::SectionRange(*graph.findSectionByName(".text")).getStart();
+                return Error::success();
+            });
+        }
+        Error notifyEmitted(orc::MaterializationResponsibility &) override {
+            see(code.getValue());
+            return createStringError("too late");
+        }
+        Error notifyFailed(orc::MaterializationResponsibility &) override {
+            return Error::success();
+        }
+        Error notifyRemovingResources(orc::JITDylib &, orc::ResourceKey) override {
+            return Error::success();
+        }
+        void notifyTransferringResources(orc::JITDylib &, orc::ResourceKey,
+                                         orc::ResourceKey) override {
+        }
+        std::function<void(uintptr_t)> see;
+        orc::ExecutorAddr code;
+    };
+    auto plugin = std::make_shared<Failing>();
+    plugin->see = std::move(see);
+    cast<orc::ObjectLinkingLayer>(state->jit->getObjLinkingLayer()).addPlugin(plugin);
+}

@@ -1,0 +1,48 @@
+/* An LLJIT with the plugin. Only jit.cpp sees ORC's headers, which are slow to compile. */
+#ifndef TESTS_ORC_JIT_HPP
+#define TESTS_ORC_JIT_HPP
+
+#include <scopepack/orc.hpp>
+#include <string>
+
+/* A file of this folder. */
+std::string read_ir(const char *name);
+
+/* Replaces text that must be there. */
+std::string replaced(std::string text, const std::string &from, const std::string &to);
+
+/* Options as llc takes them. Once in a process. */
+void set_llvm_options(std::vector<const char *> options);
+
+class Jit {
+  public:
+    struct Module;
+
+    explicit Jit(scopepack::OrcOptions options);
+    ~Jit();
+
+    scopepack::OrcRuntime &runtime();
+    void define_address(const char *name, const void *address);
+
+    /* Inlines, runs `passes`, and makes statepoints. It is linked by the first find. */
+    std::shared_ptr<Module> add(const std::string &ir, const std::string &passes = "verify");
+    void remove(const Module &module);
+    void transfer(const Module &from, const Module &to);
+
+    /* 0 if it cannot be linked; `errors` then says why. */
+    uintptr_t address_of(const char *name);
+    template <class Function = int64_t(int64_t)> Function *find(const char *name) {
+        return reinterpret_cast<Function *>(address_of(name));
+    }
+
+    /* Each later link fails at its very end, after it has called `see` with its code's address. */
+    void fail_links_late(std::function<void(uintptr_t)> see);
+
+    std::string errors;
+
+  private:
+    struct State;
+    std::unique_ptr<State> state;
+};
+
+#endif
