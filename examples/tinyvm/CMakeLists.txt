@@ -3,9 +3,16 @@ if(NOT (UNIX AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64)$" AND CMAKE_SIZ
   return()
 endif()
 
+# All but the command line is a library, which a test runs with an allocator of its own.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(tinyvm ${sources})
-target_compile_definitions(tinyvm PRIVATE _GNU_SOURCE)
-# Only coverage.c needs the tools library. The rest needs just the core, `scopepack`.
-target_link_libraries(tinyvm PRIVATE scopepack-tools)
+list(FILTER sources EXCLUDE REGEX "/main[.]c$")
+add_library(tinyvm-parts STATIC ${sources})
+target_compile_definitions(tinyvm-parts PUBLIC _GNU_SOURCE)
+target_include_directories(tinyvm-parts INTERFACE .)
+# Only coverage.c needs the tools library. The rest needs just the core and the stubs.
+target_link_libraries(tinyvm-parts PUBLIC scopepack::stubs scopepack-tools)
+spk_add_warnings(tinyvm-parts)
+
+add_executable(tinyvm main.c)
+target_link_libraries(tinyvm PRIVATE tinyvm-parts)
 spk_add_warnings(tinyvm)

@@ -94,6 +94,7 @@ static void compile_expression(compiler *c, const node *n) {
     switch (n->kind) {
     case NODE_NUMBER: emit(c, OP_CONSTANT, (int64_t)from_integer(n->number), 0, 1); break;
     case NODE_NIL: emit(c, OP_CONSTANT, NIL, 0, 1); break;
+    case NODE_CAUGHT: emit(c, OP_CATCH, 0, 0, 1); break;
     case NODE_VARIABLE: emit(c, OP_LOAD, find_variable(c, n->name), 0, 1); break;
     case NODE_BINARY:
         compile_expression(c, n->first);
@@ -141,13 +142,37 @@ static void compile_conditional(compiler *c, node *n) {
     land_jump_here(c, skip);
 }
 
+/* Compiles a block whose exceptions go to the code that follows. Returns the jump over that. */
+static int compile_protected(compiler *c, node *block) {
+    int start = c->function->length;
+    compile_statement(c, block);
+    int skip = emit(c, OP_JUMP, 0, 0, 0);
+    for (instruction *at = &c->function->code[start]; at < &c->function->code[skip]; at++) {
+        at->handler = at->handler ? at->handler : skip + 1;
+    }
+    return skip;
+}
+
+static void compile_try(compiler *c, node *n) {
+    int skip = compile_protected(c, n->first);
+    n->counter = emit_counter(c);
+    compile_statement(c, n->second);
+    land_jump_here(c, skip);
+    n->end_counter = emit_counter(c);
+}
+
+/* It catches, unlocks and throws again, so that nothing that unwinds needs to know of locks. */
 static void compile_sync(compiler *c, node *n) {
     emit(c, OP_LOCK, 0, 1, 0);
     if (++c->monitors > c->function->max_monitors) {
         c->function->max_monitors = c->monitors;
     }
-    compile_statement(c, n->second);
+    int skip = compile_protected(c, n->second);
     c->monitors--;
+    emit(c, OP_CATCH, 0, 0, 1);
+    emit(c, OP_UNLOCK, 0, 0, 0);
+    emit(c, OP_THROW, 1, 1, 0);
+    land_jump_here(c, skip);
     emit(c, OP_UNLOCK, 0, 0, 0);
 }
 
@@ -180,6 +205,7 @@ static void compile_statement(compiler *c, node *n) {
     case NODE_BLOCK: compile_block(c, n); return;
     case NODE_IF:
     case NODE_WHILE: compile_conditional(c, n); return;
+    case NODE_TRY: compile_try(c, n); return;
     case NODE_ASSIGN: compile_assignment(c, n->first, n->second); return;
     default: compile_expression(c, n->first); break;
     }
@@ -192,6 +218,7 @@ static void compile_statement(compiler *c, node *n) {
         break;
     case NODE_PRINT: emit(c, OP_PRINT, 0, 1, 0); break;
     case NODE_RETURN: compile_return(c); break;
+    case NODE_THROW: emit(c, OP_THROW, 0, 1, 0); break;
     case NODE_SYNC: compile_sync(c, n); break;
     default: emit(c, OP_POP, 0, 1, 0); break;
     }
@@ -212,6 +239,8 @@ static void compile_one_function(compiler *c, function *f) {
     for (int i = 0; i < f->length; i++) {
         if (f->code[i].op == OP_JUMP || f->code[i].op == OP_JUMP_IF_FALSE) {
             f->code[f->code[i].operand].is_jump_target = true;
+        } else if (f->code[i].handler) {
+            f->code[f->code[i].handler].is_jump_target = true;
         }
     }
 }

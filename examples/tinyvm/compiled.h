@@ -1,47 +1,41 @@
 /* What the JIT, the collector and deoptimization agree on about compiled code.
  *
  * A compiled frame's base is RBP. Above it are the caller's RBP and the return address. Compiled
- * code takes its inputs from the VM's `arguments`, and returns its result in RAX. */
+ * code takes its inputs from the VM's `arguments`, and returns its result in RAX. A handler gets
+ * its exception there too. */
 #ifndef TINYVM_COMPILED_H
 #define TINYVM_COMPILED_H
 
 #include "vm.h"
 #include "x86.h"
 
-/* The registers that hold values. A call preserves them. scopepack knows them by x86's numbers. */
-enum { VALUE_REGISTER_COUNT = 5, REGISTER_COUNT = 16 };
+/* The registers that hold values. A call preserves them. scopepack's stubs use DWARF's numbers,
+ * which for these five are x86's own. */
+enum {
+    VALUE_REGISTER_COUNT = 5,
+    DWARF_RSI = 4,
+    SAVED_RBP_OFFSET = -16 /* from the caller's RSP */
+};
 static const reg value_registers[VALUE_REGISTER_COUNT] = {RBX, R12, R13, R14, R15};
 
 /* Our own type, beside scopepack's: a `value`, which may or may not be a reference. */
 enum { TYPE_TAGGED = SPK_FIRST_HOST_TYPE };
+extern const spk_type_info value_types[256];
+
+enum { CACHE_BYTES = 1 << 14 }; /* of decoded sites, for each walker and for the exits */
 
 /* A site's flags. All but the first are guards. */
 typedef enum site_kind { SITE_CALL, SITE_OVERFLOW, SITE_TYPE, SITE_STACK } site_kind;
 
 typedef struct compiled {
     struct compiled *next;
-    function *function; /* null for a stub */
-    uint8_t *code;      /* mapped, with the blob right after it */
-    size_t code_size, blob_size;
-    const uint8_t *entry;
-    spk_unit unit;
+    function *function;
+    value (*entry)(void);
+    uint32_t code_size;
+    spk_exit_unit unit; /* its blob is mapped, with the code right after it */
+    spk_unit opened;
+    bool on_stack; /* while free_replaced_code runs */
 } compiled;
-
-/* What a stub leaves on the machine stack when compiled code calls into C. */
-typedef struct exit_frame {
-    struct exit_frame *previous;
-    uint64_t registers[VALUE_REGISTER_COUNT];
-    const uintptr_t *frame_base;
-    uintptr_t return_address;
-} exit_frame;
-
-/* A compiled frame, as scopepack wants it described. */
-typedef struct stopped_frame {
-    const compiled *compiled;
-    uint32_t site;
-    spk_machine machine;
-    spk_register registers[REGISTER_COUNT];
-} stopped_frame;
 
 /* ---- jit.c ---- */
 
@@ -52,29 +46,33 @@ void compile_function(vm *vm, function *function);
 
 /* Makes the code executable, with the recorder's blob beside it. */
 compiled *install_code(vm *vm, function *function, const assembler *code, uint32_t entry);
-void install_stubs(vm *vm);
-const compiled *find_code(const vm *vm, uintptr_t address); /* or null */
+
+/* Frees all code that is no function's entry and has no frame. */
+void free_replaced_code(vm *vm);
 void free_all_code(vm *vm);
 
 /* ---- stack_walk.c ---- */
 
-/* Describes the frame that made the exit. */
-void open_exiting_frame(vm *vm, exit_frame *exit, stopped_frame *frame);
+/* Compiled code calls it with the VM in RDI, and in RSI an instruction to execute, or null to
+ * deoptimize. */
+value runtime_stub(void);
+
+spk_walker *create_walker(vm *vm);
+void begin_walk(vm *vm, spk_walker *walker);
 void move_compiled_roots(vm *vm);
 
 /* ---- deoptimize.c ---- */
 
-spk_deopt *create_deopt(vm *vm);
+spk_exit *create_exits(vm *vm);
 
 /* After a guard has failed: finishes the compiled function in the interpreter. */
-value deoptimize(vm *vm, exit_frame *exit);
+value deoptimize(vm *vm);
 
 void arm_forced_guard(vm *vm);
-value datum_to_value(const vm *vm, const spk_datum *datum);
 
 /* ---- trace.c ---- */
 
 void trace_compiled(const vm *vm, const compiled *code);
-void trace_deoptimized(const vm *vm, const stopped_frame *frame, const spk_deopt_result *result);
+void trace_deoptimized(const vm *vm, const compiled *code, const spk_exit_target *target);
 
 #endif

@@ -1,7 +1,8 @@
 /* --coverage: describes the source's regions to scopepack, which writes them for llvm-cov.
  *
- * The code counts only calls, `if` bodies and loop bodies. Every other count is an expression over
- * those: an `else` runs as often as its `if` is reached, minus the runs of the first body. */
+ * The code counts only calls, the bodies of `if`, `while` and `catch`, and the end of a `try`.
+ * Every other count is an expression over those: an `else` runs as often as its `if` is reached,
+ * minus the runs of the first body. */
 #include "vm.h"
 
 #include <errno.h>
@@ -81,6 +82,11 @@ static spk_counter map_statement(const mapping *m, const node *statement, spk_co
     case NODE_IF: return map_if(m, statement, entered);
     case NODE_WHILE: return map_while(m, statement, entered);
     case NODE_SYNC: return map_block(m, statement->second, entered);
+    case NODE_TRY:
+        map_block(m, statement->first, entered);
+        map_arm(m, statement->first, statement->second, m->counters[statement->counter]);
+        return m->counters[statement->end_counter];
+    case NODE_THROW:
     case NODE_RETURN: return SPK_NEVER;
     default: return entered;
     }

@@ -1,9 +1,12 @@
-/* From a failed guard back to the interpreter, through spk_deopt. */
+/* From a failed guard back to the interpreter. An spk_exit writes the site's values straight to the
+ * interpreter's stack. */
 #include "compiled.h"
+
+#include <assert.h>
 
 enum { MAX_GUARDS_UNTIL_FORCED = 60, FORCED_RECOMPILE_ODDS = 16 };
 
-/* ---- The host's callbacks ---- */
+/* ---- The host's callbacks, which only a site with a removed object needs ---- */
 
 /* A handle is an index into the VM's `handles`, which the collector keeps up to date. */
 static bool new_handle(vm *vm, value held, spk_handle *out) {
@@ -21,7 +24,8 @@ static void release_handle(void *context, spk_handle handle) {
 }
 
 /* Good only until the next allocation. */
-value datum_to_value(const vm *vm, const spk_datum *datum) {
+static value datum_to_value(void *context, const spk_datum *datum) {
+    const vm *vm = context;
     if (datum->form == SPK_DATUM_HANDLE) {
         return vm->handles[datum->handle];
     }
@@ -38,14 +42,6 @@ static bool decode_tagged(void *context, const spk_datum *raw, spk_datum *out) {
     return new_handle(vm, raw->bits, &out->handle);
 }
 
-/* Our only literals are classes. */
-static bool look_up_class(void *context, uint8_t type, uint32_t index, spk_datum *out) {
-    const vm *vm = context;
-    (void)type;
-    out->bits = (uintptr_t)vm->program->classes[index];
-    return true;
-}
-
 static bool allocate(void *context, const spk_datum *object_class, uint32_t tag, size_t field_count,
                      spk_handle *out) {
     vm *vm = context;
@@ -58,7 +54,7 @@ static bool allocate(void *context, const spk_datum *object_class, uint32_t tag,
 }
 
 static bool set_field(void *context, spk_handle owner, size_t field, const spk_datum *datum) {
-    const vm *vm = context;
+    vm *vm = context;
     to_object(vm->handles[owner])->fields[field] = datum_to_value(vm, datum);
     return true;
 }
@@ -71,35 +67,42 @@ static bool relock(void *context, const spk_datum *owner, uint64_t lock_address)
     return true;
 }
 
-spk_deopt *create_deopt(vm *vm) {
+spk_exit *create_exits(vm *vm) {
+    static const spk_slot_rule rules[256] = {[SPK_I32] = {.shift = 1, .tag = 1}}; /* 2n + 1 */
     spk_host host = {
         .struct_size = sizeof host,
         .context = vm,
         .decode = decode_tagged,
-        .literal = look_up_class,
         .allocate = allocate,
         .set_field = set_field,
         .lock = relock,
         .release = release_handle,
     };
-    return spk_deopt_create(&host, NULL);
+    spk_exit_options options = {
+        .struct_size = sizeof options,
+        .cache_size = CACHE_BYTES,
+        .types = value_types,
+        .rules = rules,
+        .host = &host,
+        .slot_of = datum_to_value,
+    };
+    return spk_exit_create(&options, vm->options.allocator);
 }
 
 /* ---- Resuming ---- */
 
-static void push_rebuilt_frame(vm *vm, const spk_deopt_frame *rebuilt) {
-    push_frame(vm, vm->program->functions[rebuilt->method], rebuilt->position, vm->top);
-    for (uint32_t i = 0; i < rebuilt->local_count; i++) {
-        *vm->top++ = datum_to_value(vm, &rebuilt->locals[i]);
+/* The values are in place already. Each monitor follows them, as its owner and its lock's address.
+ */
+static void push_restored_frames(vm *vm, value *slots, const spk_exit_result *restored) {
+    for (uint32_t i = 0; i < restored->frame_count; i++) {
+        const spk_exit_frame *next = &restored->frames[i];
+        push_frame(vm, vm->program->functions[next->method], next->position,
+                   slots + next->first_slot);
     }
-    for (uint32_t i = 0; i < rebuilt->stack_count; i++) {
-        *vm->top++ = datum_to_value(vm, &rebuilt->stack[i]);
+    for (uint32_t i = restored->first_monitor; i < restored->slot_count; i += 2) {
+        vm->monitors[vm->monitor_count++] = (monitor){slots[i], *(const uint64_t *)slots[i + 1]};
     }
-    for (uint32_t i = 0; i < rebuilt->monitor_count; i++) {
-        const spk_deopt_monitor *held = &rebuilt->monitors[i];
-        vm->monitors[vm->monitor_count++] =
-            (monitor){datum_to_value(vm, &held->owner), *(const uint64_t *)held->lock_address};
-    }
+    vm->top = slots + restored->first_extra;
 }
 
 void arm_forced_guard(vm *vm) {
@@ -107,44 +110,44 @@ void arm_forced_guard(vm *vm) {
 }
 
 /* Has the function compiled again when it is next hot, without the guess that went wrong. */
-static void learn_from_failure(vm *vm, const stopped_frame *failed) {
+static void learn_from_failure(vm *vm, const compiled *failed, uint32_t site) {
     if (vm->guards_until_forced == 0) {
         arm_forced_guard(vm);
         if (random_below(&vm->random, FORCED_RECOMPILE_ODDS) != 0) {
             return;
         }
     }
-    if (spk_site_flags(&failed->compiled->unit, failed->site) == SITE_STACK) {
+    if (spk_site_flags(&failed->opened, site) == SITE_STACK) {
         return;
     }
     const frame *innermost = &vm->frames[vm->frame_count - 1];
     innermost->function->code[innermost->pc].guard_failed = true;
-    function_state *state = &vm->functions[failed->compiled->function->index];
-    if (state->entry == failed->compiled->entry) {
-        state->entry = vm->execute_stub;
+    function_state *state = &vm->functions[failed->function->index];
+    if (state->entry == failed->entry) {
+        state->entry = runtime_stub;
         state->calls = 0;
     }
 }
 
-value deoptimize(vm *vm, exit_frame *exit) {
-    stopped_frame failed;
-    spk_error error;
-    open_exiting_frame(vm, exit, &failed);
-    if (spk_deopt_run(vm->deopt, &failed.compiled->unit, failed.site, &failed.machine, &error) !=
-        SPK_OK) {
-        vm_fail(vm, "deoptimization failed: %s", error.message);
-    }
-    const spk_deopt_result *result = spk_deopt_result_of(vm->deopt);
-    trace_deoptimized(vm, &failed, result);
+value deoptimize(vm *vm) {
+    begin_walk(vm, vm->walker);
+    const spk_walk_frame *failed = spk_walk_next(vm->walker);
+    const compiled *code = failed && failed->code ? failed->code->host : NULL;
+    check(vm, spk_walk_end(vm->walker, &vm->failure));
+    assert(code); /* only compiled code calls the stub */
+
+    spk_exit_target target = {.slots = vm->top, .capacity = MAX_EXIT_SLOTS};
+    check(vm, spk_exit_at_site(vm->exits, &code->unit, failed->site, failed->machine, &target,
+                               &vm->failure));
+    trace_deoptimized(vm, code, &target);
     vm->events.deopts++;
-    vm->events.inlined_frames += result->frame_count - 1;
+    vm->events.direct_exits += target.result->direct;
+    vm->events.general_exits += !target.result->direct;
+    vm->events.inlined_frames += target.result->frame_count - 1;
 
     int outer_frames = vm->frame_count;
-    for (size_t i = 0; i < result->frame_count; i++) {
-        push_rebuilt_frame(vm, &result->frames[i]);
-    }
-    spk_deopt_clear(vm->deopt); /* the interpreter's stack holds the objects now */
-    learn_from_failure(vm, &failed);
+    push_restored_frames(vm, target.slots, target.result);
+    learn_from_failure(vm, code, failed->site);
 
     /* The innermost frame runs the guarded instruction again. The compiled frame stays below us,
      * and will return what the outermost frame does. */

@@ -103,6 +103,8 @@ static void write_block(generator *g, bool is_loop) {
     }
     if (pick(g, 8) == 0) {
         write_return(g);
+    } else if (pick(g, 8) == 0) {
+        put(g, EXPRESSION_DEPTH, "throw %o;\n");
     }
     if (is_loop) {
         put(g, 0, "k%d = k%d + 1;\n", outer.nesting, outer.nesting);
@@ -118,7 +120,7 @@ static void write_statement(generator *g) {
     int depth = EXPRESSION_DEPTH + 1;
     int loop = g->nesting;
     g->cost[g->function] += g->runs;
-    switch (pick(g, g->nesting < 2 ? 15 : 10)) {
+    switch (pick(g, g->nesting < 2 ? 17 : 10)) {
     case 0:
         put(g, depth, "var i%d = %i;\n", g->integers);
         g->integers++;
@@ -155,6 +157,14 @@ static void write_statement(generator *g) {
         put(g, depth, "sync (%o) {\n");
         write_block(g, false);
         break;
+    case 14:
+    case 15:
+        put(g, 0, "try {\n");
+        write_block(g, false);
+        put(g, 0, "catch (o%d) {\n", g->objects++);
+        write_block(g, false);
+        g->objects--;
+        break;
     default: /* twice on a new object, so that the order of retaking shows */
         put(g, depth, "var o%d = new C1(%o, %i);\n", g->objects);
         put(g, 0, "sync (o%d) {\nsync (o%d) {\n", g->objects, g->objects);
@@ -188,9 +198,10 @@ void generate_program(FILE *out, uint64_t seed) {
         write_function(&g);
     }
     put(&g, 0, "fun main() {\nvar o = new C0(1, nil);\no.link = new C1(o, 2);\nvar i = 0;\n");
-    put(&g, 0, "while (i < 8) {\ni = i + 1;\n");
+    /* The interpreter's unlocking shows a lock that a callee has left held. */
+    put(&g, 0, "while (i < 12) {\ni = i + 1;\n");
     for (int callee = FUNCTIONS - 2; callee < FUNCTIONS; callee++) {
-        put(&g, 0, "print f%d(i, o, 1);\n", callee);
+        put(&g, 0, "try { sync (o) { print f%d(i, o, 1); } } catch (e) { print e; }\n", callee);
     }
     put(&g, 0, "print o;\n}\n}\n");
 }

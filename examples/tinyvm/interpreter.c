@@ -62,6 +62,11 @@ static void operate(vm *vm, instruction *at) {
     case OP_NEW: result = construct(vm, at, inputs); break;
     case OP_GET_FIELD: result = *field_of(vm, at, inputs[0]); break;
     case OP_SET_FIELD: *field_of(vm, at, inputs[0]) = inputs[1]; break;
+    case OP_THROW:
+        vm->exception = inputs[0];
+        vm->thrower = at->operand ? vm->thrower : at;
+        result = THROWN;
+        break;
     case OP_PRINT:
         print_value(vm->options.out, inputs[0]);
         fputc('\n', vm->options.out);
@@ -90,9 +95,9 @@ static void unlock(vm *vm, const instruction *at) {
 /* ---- Calls ---- */
 
 void push_frame(vm *vm, function *function, int pc, value *base) {
-    /* Compiled code that this frame calls may in turn push the inputs of one instruction. */
+    /* Compiled code that this frame calls may in turn push an instruction's inputs, or exit. */
     if (vm->frame_count == MAX_FRAMES ||
-        base - vm->stack + function->max_stack + MAX_OPERANDS > MAX_STACK ||
+        base - vm->stack + function->max_stack + MAX_EXIT_SLOTS > MAX_STACK ||
         vm->monitor_count + function->max_monitors > MAX_MONITORS) {
         vm_fail(vm, "calls nest too deeply, in %s", function->name);
     }
@@ -108,14 +113,13 @@ static bool call(vm *vm, const instruction *at) {
         compile_function(vm, callee);
     }
     value *inputs = vm->top - at->inputs;
-    if (state->entry == vm->execute_stub ||
-        (uintptr_t)__builtin_frame_address(0) < vm->stack_limit) {
+    if (state->entry == runtime_stub || (uintptr_t)__builtin_frame_address(0) < vm->stack_limit) {
         push_frame(vm, callee, 0, inputs);
         return false;
     }
     memcpy(vm->arguments, inputs, (size_t)at->inputs * sizeof(value));
     vm->top = inputs;
-    value result = ((value(*)(void))(uintptr_t)state->entry)();
+    value result = state->entry();
     *vm->top++ = result;
     return true;
 }
@@ -124,12 +128,28 @@ value execute(vm *vm, instruction *instruction) {
     int frame_count = vm->frame_count;
     memcpy(vm->top, vm->arguments, (size_t)instruction->inputs * sizeof(value));
     vm->top += instruction->inputs;
+    vm->events.locks_released += instruction->op == OP_THROW && instruction->operand;
     if (instruction->op != OP_CALL) {
         operate(vm, instruction);
     } else if (!call(vm, instruction)) {
         return interpret(vm, frame_count);
     }
     return pushes_result(instruction->op) ? *--vm->top : NIL;
+}
+
+/* Pops frames until one has a handler. False if only `frame_count` are left. */
+static bool unwind(vm *vm, int frame_count) {
+    for (; vm->frame_count > frame_count; vm->frame_count--) {
+        frame *current = &vm->frames[vm->frame_count - 1];
+        const instruction *code = current->function->code;
+        vm->top = current->base;
+        if (code[current->pc].handler) {
+            current->pc = code[current->pc].handler;
+            vm->top += code[current->pc].variable_count;
+            return true;
+        }
+    }
+    return false;
 }
 
 value interpret(vm *vm, int frame_count) {
@@ -141,6 +161,7 @@ value interpret(vm *vm, int frame_count) {
         case OP_LOAD: *vm->top++ = current->base[at->operand]; break;
         case OP_STORE: current->base[at->operand] = *--vm->top; break;
         case OP_POP: vm->top--; break;
+        case OP_CATCH: *vm->top++ = vm->exception; break;
         case OP_LOCK: lock(vm, at, *--vm->top); break;
         case OP_UNLOCK: unlock(vm, at); break;
         case OP_COUNT:
@@ -167,6 +188,10 @@ value interpret(vm *vm, int frame_count) {
         }
         default: operate(vm, at); break;
         }
-        current->pc++;
+        if (!may_throw(at->op) || vm->top[-1] != THROWN) {
+            current->pc++;
+        } else if (!unwind(vm, frame_count)) {
+            return THROWN;
+        }
     }
 }

@@ -7,8 +7,10 @@ enum { MAX_INLINED_CALLEE_LENGTH = 120, MAX_INLINED_TOTAL_LENGTH = 300 };
 
 _Static_assert(FRAME_SIZE % 16 == 0, "calls need an aligned stack");
 _Static_assert(SLOT_COUNT + MAX_REMOVED_OBJECTS <= MAX_HANDLES, "each may need a handle");
+_Static_assert(STACK_SLOTS + 2 * MONITOR_SLOTS <= MAX_EXIT_SLOTS, "an exit must fit");
 
-static void compile_body(jit *j, function *function);
+/* Each function here that compiles and returns a bool says whether the code goes on after it. */
+static bool compile_body(jit *j, function *function);
 
 static bool fits_in_slots(const function *function, int base, int monitor_count) {
     return base + function->max_stack <= STACK_SLOTS &&
@@ -26,22 +28,17 @@ static bool should_inline(const jit *j, const function *callee) {
            fits_in_slots(callee, j->model.top - callee->parameter_count, j->model.monitor_count);
 }
 
-static void compile_call(jit *j, instruction *call) {
+static bool compile_call(jit *j, instruction *call) {
     function *callee = j->vm->program->functions[call->operand];
     if (should_inline(j, callee)) {
         j->inlined_length += callee->length;
-        compile_body(j, callee);
-        return;
+        return compile_body(j, callee);
     }
     /* Deep recursion goes on in the interpreter, whose frames are not on the machine stack. */
     x86(j->a, X86_COMPARE, RSP, x86_global(j->a, &j->vm->stack_limit));
     emit_guard(j, IF_BELOW, SITE_STACK);
-    emit_call(j, call, &j->vm->functions[callee->index].entry);
-}
-
-static void compile_jump(jit *j, join *target) {
-    prepare_for_join(j, target);
-    x86_jump(j->a, ALWAYS, &target->label);
+    emit_call(j, call);
+    return true;
 }
 
 static void compile_jump_if_false(jit *j, join *target) {
@@ -53,8 +50,7 @@ static void compile_jump_if_false(jit *j, join *target) {
     x86_jump(j->a, IF_BELOW_EQUAL, &target->label);
 }
 
-/* Returns whether the code goes on to what follows. */
-static bool compile_return(jit *j, const inlined_frame *frame, join *end) {
+static bool compile_return(jit *j, const inlined_frame *frame) {
     if (j->frame_count == 1) {
         load_tagged(j, RAX, j->model.top - 1);
         x86_jump(j->a, ALWAYS, &j->epilogue);
@@ -65,12 +61,11 @@ static bool compile_return(jit *j, const inlined_frame *frame, join *end) {
     if (frame->pc == frame->function->length - 1) {
         return true;
     }
-    compile_jump(j, end);
+    jump_to_join(j, &frame->joins[frame->function->length]);
     return false;
 }
 
-/* Returns whether the code goes on to what follows. */
-static bool compile_instruction(jit *j, const inlined_frame *frame, join *joins) {
+static bool compile_instruction(jit *j, const inlined_frame *frame) {
     instruction *current = &frame->function->code[frame->pc];
     model *m = &j->model;
     switch (current->op) {
@@ -83,10 +78,12 @@ static bool compile_instruction(jit *j, const inlined_frame *frame, join *joins)
         pop_to(j, m->top - 1);
         break;
     case OP_POP: pop_to(j, m->top - 1); break;
-    case OP_JUMP: compile_jump(j, &joins[current->operand]); return false;
-    case OP_JUMP_IF_FALSE: compile_jump_if_false(j, &joins[current->operand]); break;
-    case OP_CALL: compile_call(j, current); break;
-    case OP_RETURN: return compile_return(j, frame, &joins[frame->function->length]);
+    case OP_JUMP: jump_to_join(j, &frame->joins[current->operand]); return false;
+    case OP_JUMP_IF_FALSE: compile_jump_if_false(j, &frame->joins[current->operand]); break;
+    case OP_CALL: return compile_call(j, current);
+    case OP_RETURN: return compile_return(j, frame);
+    case OP_THROW: emit_call(j, current); return false;
+    case OP_CATCH: break; /* each site's handler has pushed the exception */
     case OP_LOCK: compile_lock(j); break;
     case OP_UNLOCK: compile_unlock(j); break;
     case OP_COUNT:
@@ -111,29 +108,30 @@ static bool enter_join(jit *j, join *here, bool from_above) {
 
 /* The arguments are on top of the stack. If the function is inlined, its result takes their place.
  */
-static void compile_body(jit *j, function *function) {
+static bool compile_body(jit *j, function *function) {
+    join *joins = allocate_or_exit((size_t)function->length + 1, sizeof *joins);
     inlined_frame *frame = &j->frames[j->frame_count++];
     *frame = (inlined_frame){.function = function,
                              .base = j->model.top - function->parameter_count,
                              .first_monitor = j->model.monitor_count,
-                             .counters = add_counter_set(j->vm, function)};
-    /* One for each instruction, and one for the end. */
-    join *joins = allocate_or_exit((size_t)function->length + 1, sizeof *joins);
+                             .counters = add_counter_set(j->vm, function),
+                             .joins = joins};
     bool reachable = true;
     for (; frame->pc < function->length; frame->pc++) {
         if (function->code[frame->pc].is_jump_target) {
             reachable = enter_join(j, &joins[frame->pc], reachable);
         }
-        reachable = reachable && compile_instruction(j, frame, joins);
+        reachable = reachable && compile_instruction(j, frame);
     }
     if (joins[function->length].model) {
-        enter_join(j, &joins[function->length], reachable);
+        reachable = enter_join(j, &joins[function->length], reachable);
     }
     for (int i = 0; i <= function->length; i++) {
         free(joins[i].model);
     }
     free(joins);
     j->frame_count--;
+    return reachable;
 }
 
 /* The epilogue comes first, so that all jumps to it go backwards. Returns the entry's offset. */
@@ -152,6 +150,8 @@ static uint32_t compile_frame(jit *j, const function *function) {
     x86(j->a, X86_LOAD_ADDRESS, RSP, at(RBP, -FRAME_SIZE));
     for (int i = 0; i < VALUE_REGISTER_COUNT; i++) {
         x86(j->a, X86_STORE, value_registers[i], at(RBP, spill_offset(i)));
+        spk_add_unit_saved_register(j->vm->recorder, SAVED_RBP_OFFSET + spill_offset(i),
+                                    (uint16_t)value_registers[i]);
     }
     for (int i = 0; i < function->parameter_count; i++) {
         x86(j->a, X86_LOAD, RAX, x86_global(j->a, &j->vm->arguments[i]));
@@ -164,6 +164,7 @@ void compile_function(vm *vm, function *function) {
     if (!fits_in_slots(function, 0, 0)) {
         return;
     }
+    free_replaced_code(vm);
     assembler code = {0};
     jit j = {.escaping = 0};
     uint64_t known_to_escape;
@@ -177,7 +178,6 @@ void compile_function(vm *vm, function *function) {
         compile_body(&j, function);
     } while (j.escaping != known_to_escape);
 
-    spk_set_frame_size(vm->recorder, FRAME_SIZE);
     const compiled *installed = install_code(vm, function, &code, entry);
     free(code.bytes);
     vm->functions[function->index].entry = installed->entry;

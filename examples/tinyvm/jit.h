@@ -49,19 +49,20 @@ typedef struct removed_object {
     int first_field; /* a slot */
 } removed_object;
 
+/* A point where paths meet. All must bring the same model. */
+typedef struct join {
+    label label;
+    model *model; /* null until a path gets here */
+} join;
+
 typedef struct inlined_frame {
     function *function;
     int pc;
     int base; /* a slot */
     int first_monitor;
     counter_set *counters;
+    join *joins; /* one for each instruction, and one for the end */
 } inlined_frame;
-
-/* A point where paths meet. All must bring the same model. */
-typedef struct join {
-    label label;
-    model *model; /* null until a path gets here */
-} join;
 
 typedef struct jit {
     vm *vm;
@@ -105,6 +106,7 @@ void pop_to(jit *j, int top);
 
 /* Makes the model fit the join's, ahead of a jump to it. */
 void prepare_for_join(jit *j, join *target);
+void jump_to_join(jit *j, join *target);
 
 /* ---- operations.c ---- */
 
@@ -112,8 +114,8 @@ void prepare_for_join(jit *j, join *target);
  * start, since the interpreter runs it again. */
 void emit_guard(jit *j, condition fails, site_kind kind);
 
-/* Calls the code whose address is at `entry`, with the instruction's inputs. */
-void emit_call(jit *j, instruction *instruction, const uint8_t *const *entry);
+/* Has the callee's entry, or else the runtime, execute the instruction. */
+void emit_call(jit *j, instruction *instruction);
 
 void compile_operation(jit *j, instruction *instruction);
 void compile_lock(jit *j);
@@ -122,6 +124,6 @@ void compile_unlock(jit *j);
 /* ---- record.c ---- */
 
 /* Records the model, at the return address of the call that was just emitted. */
-void record_site(jit *j, site_kind kind);
+spk_site_handle record_site(jit *j, site_kind kind);
 
 #endif

@@ -94,3 +94,8 @@ void prepare_for_join(jit *j, join *target) {
         }
     }
 }
+
+void jump_to_join(jit *j, join *target) {
+    prepare_for_join(j, target);
+    x86_jump(j->a, ALWAYS, &target->label);
+}

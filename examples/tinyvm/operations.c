@@ -4,6 +4,20 @@
  * interpreter last saw there. RAX, RCX, RDX, RSI, RDI and R11 are scratch. */
 #include "jit.h"
 
+/* The arguments are for runtime_stub, which is also the entry of a function that is not compiled.
+ */
+static spk_site_handle call_and_record(jit *j, const instruction *instruction, site_kind kind) {
+    x86_set(j->a, RDI, (uintptr_t)j->vm);
+    x86_set(j->a, RSI, (uintptr_t)instruction);
+    if (instruction && instruction->op == OP_CALL) {
+        x86_on(j->a, X86_CALL, x86_global(j->a, &j->vm->functions[instruction->operand].entry));
+    } else {
+        x86_set(j->a, RAX, (uintptr_t)runtime_stub);
+        x86_on(j->a, X86_CALL, in(RAX));
+    }
+    return record_site(j, kind);
+}
+
 void emit_guard(jit *j, condition fails, site_kind kind) {
     label failed = {0};
     label passed = {0};
@@ -14,22 +28,43 @@ void emit_guard(jit *j, condition fails, site_kind kind) {
     }
     x86_jump(j->a, fails ^ 1, &passed);
     x86_place(j->a, &failed);
-    x86_on(j->a, X86_CALL, x86_global(j->a, &j->vm->deoptimize_stub));
-    record_site(j, kind);
+    call_and_record(j, NULL, kind);
     x86_jump(j->a, ALWAYS, &j->epilogue); /* the interpreter has finished the function */
     x86_place(j->a, &passed);
 }
 
-void emit_call(jit *j, instruction *instruction, const uint8_t *const *entry) {
+/* If a frame of this unit catches, gives the site a handler. It drops the frames that are inlined
+ * in that one, which takes no code, and jumps to the catch. */
+static void emit_handler(jit *j, spk_site_handle site) {
+    const inlined_frame *frame = &j->frames[j->frame_count - 1];
+    for (; !frame->function->code[frame->pc].handler; frame--) {
+        if (frame == j->frames) {
+            return;
+        }
+    }
+    int handler = frame->function->code[frame->pc].handler;
+    model at_site = j->model;
+    label returned = {0};
+    x86_jump(j->a, ALWAYS, &returned);
+    spk_set_handler(j->vm->recorder, site, j->a->size);
+    pop_to(j, frame->base + frame->function->code[handler].variable_count);
+    push_slot(j, SLOT_TAGGED, RAX);
+    jump_to_join(j, &frame->joins[handler]);
+    x86_place(j->a, &returned);
+    j->model = at_site;
+}
+
+void emit_call(jit *j, instruction *instruction) {
     int first = j->model.top - instruction->inputs;
     for (int i = 0; i < instruction->inputs; i++) {
         load_tagged(j, RAX, first + i);
         x86(j->a, X86_STORE, RAX, x86_global(j->a, &j->vm->arguments[i]));
     }
     pop_to(j, first);
-    x86_set(j->a, RDI, (uintptr_t)instruction);
-    x86_on(j->a, X86_CALL, x86_global(j->a, entry));
-    record_site(j, SITE_CALL);
+    spk_site_handle site = call_and_record(j, instruction, SITE_CALL);
+    if (may_throw(instruction->op)) {
+        emit_handler(j, site);
+    }
     if (pushes_result(instruction->op)) {
         push_slot(j, SLOT_TAGGED, RAX);
     }
@@ -182,7 +217,7 @@ static bool compile_inline(jit *j, const instruction *operation) {
 
 void compile_operation(jit *j, instruction *instruction) {
     if (!compile_inline(j, instruction)) {
-        emit_call(j, instruction, &j->vm->execute_stub);
+        emit_call(j, instruction);
     }
 }
 

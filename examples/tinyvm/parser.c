@@ -215,6 +215,19 @@ static void parse_compound(parser *p, node *made, node_kind kind) {
     }
 }
 
+static void parse_try(parser *p, node *made) {
+    made->kind = NODE_TRY;
+    made->first = parse_block(p);
+    expect(p, "catch");
+    expect(p, "(");
+    node *variable = new_node(p, NODE_VAR, p->start, new_node(p, NODE_CAUGHT, p->start, NULL));
+    variable->name = expect_name(p, "a name");
+    expect(p, ")");
+    made->second = parse_block(p);
+    variable->next = made->second->first;
+    made->second->first = variable;
+}
+
 static void parse_simple(parser *p, node *made) {
     if (accept(p, "var")) {
         made->kind = NODE_VAR;
@@ -224,6 +237,8 @@ static void parse_simple(parser *p, node *made) {
         made->kind = NODE_PRINT;
     } else if (accept(p, "return")) {
         made->kind = NODE_RETURN;
+    } else if (accept(p, "throw")) {
+        made->kind = NODE_THROW;
     }
     made->first = parse_expression(p, 0);
     bool assignable = made->first->kind == NODE_VARIABLE || made->first->kind == NODE_FIELD;
@@ -243,6 +258,8 @@ static node *parse_statement(parser *p) {
         parse_compound(p, made, NODE_WHILE);
     } else if (accept(p, "sync")) {
         parse_compound(p, made, NODE_SYNC);
+    } else if (accept(p, "try")) {
+        parse_try(p, made);
     } else {
         parse_simple(p, made);
     }

@@ -22,6 +22,8 @@ typedef enum opcode {
     OP_LOCK, /* pops an object to the stack of monitors */
     OP_UNLOCK,
     OP_COUNT, /* adds 1 to coverage counter `operand` */
+    OP_THROW, /* `operand` is 1 where a `sync` has unlocked, and passes an exception on */
+    OP_CATCH, /* pushes the exception */
 
     /* These pop `inputs` values, and push one unless they are a statement. */
     OP_ADD,
@@ -49,6 +51,7 @@ typedef enum node_kind {
     NODE_NUMBER,
     NODE_NIL,
     NODE_VARIABLE,
+    NODE_CAUGHT, /* the exception, with which a `catch` block sets its variable */
     NODE_BINARY, /* first op second */
     NODE_CALL,   /* name(first, ...) */
     NODE_NEW,    /* new name(first, ...) */
@@ -58,6 +61,8 @@ typedef enum node_kind {
     NODE_DISCARD,
     NODE_PRINT,
     NODE_RETURN,
+    NODE_THROW,
+    NODE_TRY,   /* try first catch second */
     NODE_IF,    /* if (first) second else third */
     NODE_WHILE, /* while (first) second */
     NODE_SYNC,  /* sync (first) second */
@@ -72,7 +77,8 @@ typedef struct node {
     const char *name;
     int64_t number;
     opcode op;
-    int counter; /* of an `if` or a `while`: it counts the runs of `second` */
+    int counter;     /* of an `if`, a `while` or a `try`: it counts the runs of `second` */
+    int end_counter; /* of a `try` */
 } node;
 
 typedef struct class_info {
@@ -88,6 +94,7 @@ typedef struct instruction {
     const char *field;
     int inputs;
     int variable_count; /* in scope here */
+    int handler;        /* where an exception goes from here, or 0 if it leaves the function */
     uint32_t line;
     bool is_jump_target;
 
@@ -148,6 +155,10 @@ int find_field(const class_info *type, const char *name); /* or -1 */
  * `source` has a 0 after its `size` bytes. */
 bool parse_program(program *program, const char *source, size_t size);
 bool compile_bytecode(program *program, bool count_coverage);
+
+static inline bool may_throw(opcode op) {
+    return op == OP_CALL || op == OP_THROW;
+}
 
 static inline bool pushes_result(opcode op) {
     return op != OP_SET_FIELD && op != OP_PRINT;

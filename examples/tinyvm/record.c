@@ -72,25 +72,22 @@ static void record_nodes(const jit *j, site_nodes *nodes) {
 
 static void record_map(const jit *j) {
     spk_recorder *recorder = j->vm->recorder;
+    spk_add_map(recorder); /* a site with no roots must say so */
     for (int i = 0; i < SLOT_COUNT; i++) {
         if (j->model.slots[i].kind == SLOT_TAGGED) {
             spk_add_root(recorder, place_of(TYPE_TAGGED, i));
         }
     }
-    /* Whether these hold references is for the caller's own map to say. */
-    for (int i = 0; i < VALUE_REGISTER_COUNT; i++) {
-        spk_add_saved_register(recorder, spk_stack(SPK_WORD, spill_offset(i)),
-                               place_of(SPK_WORD, i));
-    }
 }
 
-void record_site(jit *j, site_kind kind) {
+spk_site_handle record_site(jit *j, site_kind kind) {
     site_nodes nodes = {.count = 0};
-    spk_begin_site(j->vm->recorder, j->a->size, kind);
+    spk_site_handle site = spk_begin_site(j->vm->recorder, j->a->size, kind);
     for (int depth = 0; depth < j->frame_count; depth++) {
         record_frame(j, &nodes, depth);
     }
     record_nodes(j, &nodes);
     record_map(j);
     spk_end_site(j->vm->recorder);
+    return site;
 }

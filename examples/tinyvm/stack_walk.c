@@ -1,75 +1,108 @@
-/* Walks the compiled frames on the machine stack, and finds their roots through their blobs. */
+/* The way from compiled code into C, and the walks that start there: to collect, and to throw. */
 #include "compiled.h"
 
-#include <string.h>
+const spk_type_info value_types[256] = {[TYPE_TAGGED] = {sizeof(value), SPK_CLASS_ENCODED, 0}};
 
-static const spk_type_info types[256] = {[TYPE_TAGGED] = {sizeof(value), SPK_CLASS_ENCODED, 0}};
+/* Each run of compiled frames on the machine stack ends in one of these. */
+typedef struct runtime_call {
+    struct runtime_call *earlier;
+    spk_stub_frame *saved;
+} runtime_call;
 
-/* False if the return address is in C. The frame's registers are left to the caller. */
-static bool open_frame(vm *vm, const uintptr_t *base, uintptr_t return_address,
-                       stopped_frame *frame) {
-    frame->compiled = find_code(vm, return_address);
-    if (!frame->compiled) {
-        return false;
+/* The first compiled frame above `sp`, or all zeros if there is none. */
+static spk_stack_top top_above(const vm *vm, uintptr_t sp) {
+    const runtime_call *call = vm->last_call;
+    while (call && (uintptr_t)call->saved < sp) {
+        call = call->earlier;
     }
-    uint32_t pc = (uint32_t)(return_address - (uintptr_t)frame->compiled->code);
-    frame->site = spk_find_site(&frame->compiled->unit, pc);
-    frame->machine = (spk_machine){
-        .struct_size = sizeof frame->machine,
-        .frame_base = (uintptr_t)base,
-        .registers = frame->registers,
-        .register_count = REGISTER_COUNT,
-        .types = types,
-        /* A register may have been saved in any frame between the last exit and this one. */
-        .memory_start = (uintptr_t)vm->last_exit,
-        .memory_size = (uintptr_t)base - (uintptr_t)vm->last_exit,
-    };
+    return call ? spk_stub_top(call->saved, vm->stack_end) : (spk_stack_top){0};
+}
+
+static bool step_over_c(void *context, const spk_walk_frame *frame, spk_stack_top *caller) {
+    *caller = top_above(context, frame->sp);
     return true;
 }
 
-void open_exiting_frame(vm *vm, exit_frame *exit, stopped_frame *frame) {
-    open_frame(vm, exit->frame_base, exit->return_address, frame);
-    memset(frame->registers, 0, sizeof frame->registers);
-    for (int i = 0; i < VALUE_REGISTER_COUNT; i++) {
-        frame->registers[value_registers[i]] =
-            (spk_register){.data = &exit->registers[i], .size = sizeof exit->registers[i]};
-    }
+spk_walker *create_walker(vm *vm) {
+    spk_walker_options options = {
+        .struct_size = sizeof options,
+        .cache_size = CACHE_BYTES,
+        .types = value_types,
+        .register_count = SPK_STUB_REGISTERS,
+        .sp_register = SPK_STUB_SP,
+        .fp_register = SPK_STUB_FP,
+        .saved_fp_offset = SAVED_RBP_OFFSET,
+        .context = vm,
+        .step_over = step_over_c,
+    };
+    return spk_walker_create(vm->code_map, &options, vm->options.allocator);
 }
 
-/* Moves on to the caller's frame. False if the caller is C. */
-static bool open_caller(vm *vm, stopped_frame *frame) {
-    spk_register callers[REGISTER_COUNT];
-    spk_error error;
-    memcpy(callers, frame->registers, sizeof callers);
-    if (spk_find_caller_registers(&frame->compiled->unit, frame->site, &frame->machine, callers,
-                                  REGISTER_COUNT, &error) != SPK_OK) {
-        vm_fail(vm, "the stack walk failed: %s", error.message);
-    }
-    memcpy(frame->registers, callers, sizeof callers);
-    const uintptr_t *base = (const uintptr_t *)frame->machine.frame_base;
-    return open_frame(vm, (const uintptr_t *)base[0], base[1], frame);
+void begin_walk(vm *vm, spk_walker *walker) {
+    spk_stack_top top = top_above(vm, 0);
+    spk_walk_begin(walker, &top);
 }
+
+/* ---- Collecting ---- */
 
 static void visit_root(void *context, void *address, uint8_t type) {
     vm *vm = context;
-    value *root = address;
-    value before = *root;
     (void)type; /* every root is TYPE_TAGGED */
-    move_root(vm, root);
-    vm->events.roots_moved += *root != before;
+    vm->events.roots_moved += is_object(*(value *)address);
+    move_root(vm, address);
 }
 
+/* It may run within an exit, whose machine belongs to the other walker. */
 void move_compiled_roots(vm *vm) {
     spk_root_visitor visitor = {.struct_size = sizeof visitor, .context = vm, .visit = visit_root};
-    for (exit_frame *exit = vm->last_exit; exit; exit = exit->previous) {
-        stopped_frame frame;
-        open_exiting_frame(vm, exit, &frame);
-        do {
-            spk_error error;
-            if (spk_visit_roots(&frame.compiled->unit, frame.site, &frame.machine, &visitor,
-                                &error) != SPK_OK) {
-                vm_fail(vm, "the roots of a frame were not found: %s", error.message);
-            }
-        } while (open_caller(vm, &frame));
-    }
+    spk_stack_top top = top_above(vm, 0);
+    check(vm, spk_walk_roots(vm->inner_walker, &top, &visitor, &vm->failure));
 }
+
+/* ---- Throwing ---- */
+
+/* Only for the counts of --stress. A frame at a guard was finished by the interpreter. */
+static void count_unwound(vm *vm, const spk_walk_frame *catcher) {
+    begin_walk(vm, vm->inner_walker);
+    for (const spk_walk_frame *frame;
+         (frame = spk_walk_next(vm->inner_walker)) && frame->sp < catcher->sp;) {
+        const spk_unit *unit = &((const compiled *)frame->code->host)->opened;
+        if (spk_site_flags(unit, frame->site) == SITE_CALL) {
+            vm->events.frames_unwound++;
+            vm->events.inlined_frames_unwound += spk_read_chain(unit, frame->site, NULL, 0) - 1;
+        }
+    }
+    check(vm, spk_walk_end(vm->inner_walker, &vm->failure));
+    vm->events.handlers_entered += catcher->handler != 0;
+}
+
+/* Goes on at the nearest handler. If these frames have none, the walk stops at the interpreter that
+ * called them, and that call returns THROWN. */
+static void throw_from(vm *vm, const runtime_call *call) {
+    begin_walk(vm, vm->walker);
+    const spk_walk_frame *frame = spk_walk_to_handler(vm->walker);
+    if (!frame) {
+        check(vm, spk_walk_end(vm->walker, &vm->failure));
+        vm_fail(vm, "compiled code has no caller");
+    }
+    count_unwound(vm, frame);
+    vm->last_call = call->earlier;
+    check(vm, spk_resume(vm->walker, frame, frame->handler ? frame->handler : frame->address,
+                         frame->handler ? vm->exception : THROWN, &vm->failure));
+}
+
+/* ---- The stub ---- */
+
+void enter_runtime(spk_stub_frame *saved) {
+    vm *vm = (struct vm *)saved->words[SPK_STUB_ARGUMENT];
+    instruction *wanted = (instruction *)saved->words[DWARF_RSI];
+    runtime_call call = {vm->last_call, saved};
+    vm->last_call = &call;
+    saved->words[0] = wanted ? execute(vm, wanted) : deoptimize(vm);
+    if (saved->words[0] == THROWN) {
+        throw_from(vm, &call);
+    }
+    vm->last_call = call.earlier;
+}
+
+SPK_DEFINE_STUB(runtime_stub, enter_runtime);

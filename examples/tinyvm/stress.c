@@ -82,11 +82,12 @@ bool run_stress(uint64_t seed, uint64_t count, bool wrong_slot) {
         jit.seed |= random_below(&seed, UINT32_MAX);
         mismatches += !check_program(jit, &events, mismatches == 0);
     }
-    printf("{\"programs\": %" PRIu64 ", \"mismatches\": %" PRIu64 ", \"deopts\": %" PRIu64
-           ", \"inlined_frames\": %" PRIu64 ", \"objects_built\": %" PRIu64
-           ", \"locks_retaken\": %" PRIu64 ", \"roots_moved\": %" PRIu64
-           ", \"collections_in_deopt\": %" PRIu64 "}\n",
-           count, mismatches, events.deopts, events.inlined_frames, events.objects_built,
-           events.locks_retaken, events.roots_moved, events.collections_in_deopt);
+    printf("{\"programs\": %" PRIu64 ", \"mismatches\": %" PRIu64, count, mismatches);
+#define PRINT(event) printf(", \"" #event "\": %" PRIu64, events.event)
+    PRINT(deopts), PRINT(inlined_frames), PRINT(objects_built), PRINT(locks_retaken);
+    PRINT(roots_moved), PRINT(collections_in_deopt), PRINT(direct_exits), PRINT(general_exits);
+    PRINT(frames_unwound), PRINT(inlined_frames_unwound), PRINT(handlers_entered);
+    PRINT(locks_released), PRINT(units_freed), PRINT(addresses_reused);
+    puts("}");
     return mismatches == 0;
 }

@@ -1,10 +1,8 @@
 /* What --trace prints. Where each value was comes from the blob, through the reader. */
-#include "compiled.h"
-
-#include <stdlib.h>
+#include "jit.h"
 
 static void print_origin(FILE *out, spk_value origin) {
-    static const char *const names[REGISTER_COUNT] = {
+    static const char *const names[] = {
         [RBX] = "rbx", [R12] = "r12", [R13] = "r13", [R14] = "r14", [R15] = "r15"};
     const char *type = origin.type == SPK_I32 ? "i32" : "tagged";
     switch (origin.kind) {
@@ -15,58 +13,61 @@ static void print_origin(FILE *out, spk_value origin) {
     }
 }
 
-static void print_datum(const vm *vm, const char *list, uint32_t index, const spk_datum *datum) {
-    fprintf(vm->options.out, "[jit]     %s %u = ", list, index);
-    print_value(vm->options.out, datum_to_value(vm, datum));
+static void print_slot(FILE *out, const char *list, uint32_t index, value slot) {
+    fprintf(out, "[jit]     %s %u = ", list, index);
+    print_value(out, slot);
 }
 
-static void print_frame(const vm *vm, const spk_unit *unit, const spk_frame *recorded,
-                        const spk_deopt_frame *rebuilt) {
-    FILE *out = vm->options.out;
+/* Returns the slots of the next frame's monitors. */
+static const value *print_frame(FILE *out, const spk_unit *unit, const spk_frame *recorded,
+                                const value *slots, const value *monitor_slots) {
     for (uint32_t i = 0; i < recorded->values.count; i++) {
-        bool local = i < rebuilt->local_count;
-        print_datum(vm, local ? "local" : "stack", local ? i : i - rebuilt->local_count,
-                    &rebuilt->locals[i]);
+        bool local = i < recorded->local_count;
+        print_slot(out, local ? "local" : "stack", local ? i : i - recorded->local_count, slots[i]);
         fputs("  (", out);
         print_origin(out, spk_read_value(unit, &recorded->values, i));
         fputs(")\n", out);
     }
-    for (uint32_t i = 0; i < rebuilt->monitor_count; i++) {
-        print_datum(vm, "lock", i, &rebuilt->monitors[i].owner);
-        fputs(rebuilt->monitors[i].eliminated ? "  (eliminated, retaken)\n" : "  (held)\n", out);
+    spk_monitor monitors[MONITOR_SLOTS];
+    size_t count = spk_read_monitors(unit, recorded, monitors, MONITOR_SLOTS);
+    for (uint32_t i = 0; i < count; i++, monitor_slots += 2) {
+        print_slot(out, "lock", i, *monitor_slots);
+        fputs(monitors[i].eliminated ? "  (eliminated, retaken)\n" : "  (held)\n", out);
     }
+    return monitor_slots;
 }
 
-void trace_deoptimized(const vm *vm, const stopped_frame *frame, const spk_deopt_result *result) {
+void trace_deoptimized(const vm *vm, const compiled *code, const spk_exit_target *target) {
     static const char *const guards[] = {
         [SITE_OVERFLOW] = "overflow", [SITE_TYPE] = "type", [SITE_STACK] = "stack depth"};
     if (!vm->options.trace) {
         return;
     }
     FILE *out = vm->options.out;
-    const spk_unit *unit = &frame->compiled->unit;
-    fprintf(out, "[jit] %s guard %s in %s, at pc %u\n", guards[spk_site_flags(unit, frame->site)],
-            vm->guards_until_forced == 0 ? "forced to fail" : "failed",
-            frame->compiled->function->name, (unsigned)spk_site_pc(unit, frame->site));
+    const spk_unit *unit = &code->opened;
+    uint32_t site = target->result->site;
+    fprintf(out, "[jit] %s guard %s in %s, at pc %u\n", guards[spk_site_flags(unit, site)],
+            vm->guards_until_forced == 0 ? "forced to fail" : "failed", code->function->name,
+            (unsigned)spk_site_pc(unit, site));
 
-    size_t count = result->frame_count;
-    spk_frame *innermost_first = allocate_or_exit(count, sizeof(spk_frame));
-    spk_read_frames(unit, frame->site, innermost_first, count);
+    spk_frame innermost_first[MAX_INLINE_DEPTH];
+    size_t count = spk_read_frames(unit, site, innermost_first, MAX_INLINE_DEPTH);
+    const value *monitor_slots = target->slots + target->result->first_monitor;
     for (size_t i = 0; i < count; i++) {
-        const spk_deopt_frame *rebuilt = &result->frames[i];
-        const function *method = vm->program->functions[rebuilt->method];
+        const spk_exit_frame *restored = &target->result->frames[i];
+        const function *method = vm->program->functions[restored->method];
         fprintf(out, "[jit]   frame %s, line %u%s\n", method->name,
-                method->code[rebuilt->position].line, i > 0 ? ", inlined" : "");
-        print_frame(vm, unit, &innermost_first[count - 1 - i], rebuilt);
+                method->code[restored->position].line, i > 0 ? ", inlined" : "");
+        monitor_slots = print_frame(out, unit, &innermost_first[count - 1 - i],
+                                    target->slots + restored->first_slot, monitor_slots);
     }
-    free(innermost_first);
     fputs("[jit] resuming in the interpreter\n", out);
 }
 
 void trace_compiled(const vm *vm, const compiled *code) {
     if (vm->options.trace) {
-        fprintf(vm->options.out, "[jit] compiled %s: %zu bytes of code, %u sites in %zu bytes\n",
-                code->function->name, code->code_size, spk_site_count(&code->unit),
-                code->blob_size);
+        fprintf(vm->options.out, "[jit] compiled %s: %u bytes of code, %u sites in %zu bytes\n",
+                code->function->name, code->code_size, spk_site_count(&code->opened),
+                code->unit.blob_size);
     }
 }

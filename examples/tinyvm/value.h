@@ -7,6 +7,7 @@
 typedef uint64_t value;
 
 #define NIL ((value)0)
+#define THROWN ((value)2) /* in place of a result: the VM's `exception` is looking for a catch */
 #define MAX_INTEGER (INT64_MAX / 2)
 
 typedef struct object {

@@ -18,14 +18,25 @@ vm *create_vm(program *program, vm_options options) {
     vm->frames = resize_or_exit(NULL, MAX_FRAMES, sizeof *vm->frames);
     vm->monitors = resize_or_exit(NULL, MAX_MONITORS, sizeof *vm->monitors);
     vm->functions = allocate_or_exit((size_t)program->function_count, sizeof *vm->functions);
+    for (int i = 0; i < program->function_count; i++) {
+        vm->functions[i].entry = runtime_stub;
+        vm->functions[i].counters = add_counter_set(vm, program->functions[i]);
+    }
+    arm_forced_guard(vm);
     /* Each is made once and reused. If one is null, using it reports that memory ran out. */
-    vm->recorder = spk_recorder_create(NULL);
-    vm->deopt = create_deopt(vm);
+    vm->recorder = spk_recorder_create(options.allocator);
+    vm->code_map = spk_code_map_create(options.allocator);
+    vm->walker = create_walker(vm);
+    vm->inner_walker = create_walker(vm);
+    vm->exits = create_exits(vm);
     return vm;
 }
 
 void destroy_vm(vm *vm) {
-    spk_deopt_destroy(vm->deopt);
+    spk_exit_destroy(vm->exits);
+    spk_walker_destroy(vm->inner_walker);
+    spk_walker_destroy(vm->walker);
+    spk_code_map_destroy(vm->code_map);
     spk_recorder_destroy(vm->recorder);
     free_all_code(vm);
     while (vm->counter_sets) {
@@ -45,17 +56,12 @@ bool run_vm(vm *vm) {
     if (setjmp(vm->on_error)) {
         return false;
     }
-    vm->stack_limit = (uintptr_t)__builtin_frame_address(0) - MACHINE_STACK_BYTES;
-    if (vm->options.jit) {
-        install_stubs(vm);
-        arm_forced_guard(vm);
-    }
-    for (int i = 0; i < vm->program->function_count; i++) {
-        vm->functions[i].entry = vm->execute_stub;
-        vm->functions[i].counters = add_counter_set(vm, vm->program->functions[i]);
-    }
+    vm->stack_end = (uintptr_t)__builtin_frame_address(0);
+    vm->stack_limit = vm->stack_end - MACHINE_STACK_BYTES;
     push_frame(vm, vm->program->main, 0, vm->top);
-    interpret(vm, 0);
+    if (interpret(vm, 0) == THROWN) {
+        vm_fail(vm, "line %u: nothing catches this throw", vm->thrower->line);
+    }
     return true;
 }
 
@@ -65,6 +71,12 @@ void vm_fail(vm *vm, const char *format, ...) {
     vsnprintf(vm->error, sizeof vm->error, format, arguments);
     va_end(arguments);
     longjmp(vm->on_error, 1);
+}
+
+void check(vm *vm, spk_status status) {
+    if (status != SPK_OK) {
+        vm_fail(vm, "scopepack: %s", vm->failure.message);
+    }
 }
 
 /* A linear congruential generator, of which only the high bits are good. */

@@ -5,11 +5,13 @@
 #include "program.h"
 #include "value.h"
 
-#include <scopepack/deopt.h>
+#include <scopepack/exit.h>
 #include <scopepack/recorder.h>
+#include <scopepack/stubs.h>
 #include <setjmp.h>
 
-enum { MAX_FRAMES = 10000, MAX_STACK = 1 << 17, MAX_MONITORS = 1 << 14, MAX_HANDLES = 256 };
+enum { MAX_FRAMES = 10000, MAX_STACK = 1 << 17, MAX_MONITORS = 1 << 14 };
+enum { MAX_HANDLES = 256, MAX_EXIT_SLOTS = 64 }; /* what one deoptimization may need */
 
 typedef struct vm_options {
     FILE *out;
@@ -17,13 +19,16 @@ typedef struct vm_options {
     bool trace;
     bool force; /* guards fail and collections run at random, from `seed` */
     uint64_t seed;
-    bool wrong_slot; /* the JIT records a wrong place for each unboxed integer */
+    bool wrong_slot;                /* the JIT records a wrong place for each unboxed integer */
+    const spk_allocator *allocator; /* scopepack's; null for malloc */
 } vm_options;
 
+/* What --stress counts. README.md explains each. */
 typedef struct vm_events {
-    uint64_t deopts, inlined_frames, objects_built, locks_retaken;
-    uint64_t roots_moved; /* in compiled frames */
-    uint64_t collections_in_deopt;
+    uint64_t deopts, direct_exits, general_exits, inlined_frames, objects_built, locks_retaken;
+    uint64_t roots_moved, collections_in_deopt;
+    uint64_t frames_unwound, inlined_frames_unwound, handlers_entered, locks_released;
+    uint64_t units_freed, addresses_reused;
 } vm_events;
 
 typedef struct frame {
@@ -47,7 +52,7 @@ typedef struct counter_set {
 } counter_set;
 
 typedef struct function_state {
-    const uint8_t *entry; /* compiled code, or a stub that interprets the call */
+    value (*entry)(void); /* compiled code, or runtime_stub, which interprets the call */
     int calls;
     counter_set *counters; /* the interpreter's */
 } function_state;
@@ -59,6 +64,7 @@ typedef struct vm {
     uint64_t random;
     jmp_buf on_error;
     char error[ERROR_SIZE];
+    spk_error failure;
     function_state *functions;
     counter_set *counter_sets;
 
@@ -71,17 +77,22 @@ typedef struct vm {
 
     frame *frames;
     int frame_count;
+    value exception; /* no root, since nothing is allocated between a throw and its catch */
+    const instruction *thrower;
 
     uint8_t *heap, *heap_top, *heap_end;
     uint64_t collections;
 
     spk_recorder *recorder;
-    spk_deopt *deopt;
-    struct compiled *compiled;    /* all versions of all functions, newest first */
-    struct exit_frame *last_exit; /* where compiled code last called into C */
-    const uint8_t *execute_stub, *deoptimize_stub;
-    value arguments[MAX_OPERANDS]; /* on their way into or out of compiled code */
-    uintptr_t stack_limit;
+    spk_code_map *code_map;
+    spk_walker *walker;
+    spk_walker *inner_walker; /* for a walk while a frame of `walker` is still in use */
+    spk_exit *exits;
+    struct compiled *compiled;      /* all that is in the code map */
+    void *last_freed;               /* where the next code goes, if it fits */
+    struct runtime_call *last_call; /* where compiled code last called into C */
+    value arguments[MAX_OPERANDS];  /* on their way into or out of compiled code */
+    uintptr_t stack_limit, stack_end;
     uint32_t guards_until_forced;
 } vm;
 
@@ -96,6 +107,9 @@ bool run_vm(vm *vm);
 /* Ends the run. */
 _Noreturn void vm_fail(vm *vm, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Ends the run if a call of scopepack, which was given the VM's `failure`, has failed. */
+void check(vm *vm, spk_status status);
+
 uint32_t random_below(uint64_t *state, uint32_t bound);
 counter_set *add_counter_set(vm *vm, const function *function);
 void print_value(FILE *out, value v);
@@ -105,10 +119,10 @@ void print_value(FILE *out, value v);
 /* Pushes a frame whose values start at `base`, at or below the top of the stack. */
 void push_frame(vm *vm, function *function, int pc, value *base);
 
-/* Runs until only `frame_count` frames are left, and returns what the last to end returned. */
+/* Runs until only `frame_count` frames are left, and returns the last one's result, or THROWN. */
 value interpret(vm *vm, int frame_count);
 
-/* Runs a call or an operation, on the inputs in the VM's `arguments`. */
+/* Runs a call, a throw or an operation, on the inputs in the VM's `arguments`. */
 value execute(vm *vm, instruction *instruction);
 
 /* ---- heap.c ---- */

@@ -38,4 +38,23 @@ llvm-profdata-19 show --all-functions --counts compiled/tinyvm.profdata >profile
 expect_equal "$(grep -A 4 ' step:' profile | grep -E 'Counters|Block' | xargs)" \
     'Counters: 2 Block counts: [15]'
 
+# Of 9 calls, 3 throw and are caught, and one of those returns from its catch.
+cat >thrown.tiny <<'END'
+fun attempt(n) {
+    try {
+        if (n % 3 == 0) {
+            throw n;
+        }
+        print n;
+    } catch (e) {
+        if (e == 6) { return 0; }
+    }
+    return 1;
+}
+fun main() { var n = 0; while (n < 9) { attempt(n); n = n + 1; } }
+END
+tinyvm --coverage thrown thrown.tiny >/dev/null
+llvm-cov-19 export -format=lcov thrown/tinyvm.o -instr-profile thrown/tinyvm.profdata >lcov
+expect_equal "$(sed -nE 's/^DA:((3|4|6|8|10),)/\1/p' lcov | paste -sd ' ')" '3,9 4,3 6,6 8,3 10,8'
+
 expect_failure 1 'no/such/tinyvm.o: No such file' tinyvm --coverage no/such "$program"

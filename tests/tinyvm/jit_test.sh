@@ -1,5 +1,6 @@
 #!/bin/bash
-# Real compiled code deoptimizes as the guide shows, and as the interpreter would have run.
+# Real compiled code deoptimizes as the guide shows, and exits, throws and is freed under stress
+# with the results that the interpreter gives.
 # shellcheck source=tests/support/common.sh
 source "$SPK_SOURCE/tests/support/common.sh"
 
@@ -7,7 +8,7 @@ count_of() {
     sed -nE "s/.*\"$1\": ([0-9]+).*/\\1/p" stress.json
 }
 
-# The guide quotes the sample and the trace of its failed guard, line for line.
+# The guide quotes the sample and the trace of its failed guard, line for line but for the pc.
 sample=$SPK_SOURCE/examples/tinyvm/sample.tiny
 tinyvm --trace "$sample" >trace
 expect_text trace 'overflow guard failed in total'
@@ -17,12 +18,14 @@ expect_text trace 'lock 0 = Item(2000000, 3000)  (eliminated, retaken)'
 expect_equal "$(tail -n 1 trace)" 6000000005
 while IFS= read -r line; do
     expect_text "$SPK_SOURCE/docs/embedding.md" "$line"
-done < <(sed -n '/guard failed/,$p' trace && sed -n '/^class/,/^fun main/p' "$sample" | grep -v main)
+done < <(sed -n 's/ at pc .*//; /guard failed/,$p' trace && sed -n '/^class/,/^fun main/p' "$sample" | grep -v main)
 
 tinyvm --stress 1 200 >stress.json
 expect_equal "$(count_of programs)" 200
 expect_equal "$(count_of mismatches)" 0
-for event in deopts inlined_frames objects_built locks_retaken roots_moved collections_in_deopt; do
+for event in deopts direct_exits general_exits inlined_frames objects_built locks_retaken \
+    roots_moved collections_in_deopt frames_unwound inlined_frames_unwound handlers_entered \
+    locks_released units_freed addresses_reused; do
     (($(count_of $event) >= 100)) || fail "too few $event: $(cat stress.json)"
 done
 

@@ -49,6 +49,46 @@ fun sum(cell) {
 fun main() { print sum(build(3000)); }
 END
 
+# The nearest catch wins, and sees the variables as they were at the throw. An exception passes
+# inlined, compiled and interpreted frames, and their locks: main's own unlock would notice one.
+prints '2 110 4 120 6 130 8 140 10 150' <<'END'
+class Box(n);
+fun raise(box) { sync (box) { throw box.n; } }
+fun descend(box, depth) {
+    if (depth == 0) { raise(box); }
+    sync (box) { return 1 + descend(box, depth - 1); }
+}
+fun attempt(box) {
+    var removed = new Box(0);
+    try {
+        removed.n = box.n;
+        descend(box, 2000);
+        removed.n = nil;
+    } catch (e) {
+        print e + removed.n;
+        throw new Box(e * 10);
+    }
+}
+fun main() {
+    var box = new Box(0);
+    while (box.n < 5) {
+        box.n = box.n + 1;
+        sync (box) { try { attempt(box); } catch (e) { print 100 + e.n; } }
+    }
+}
+END
+
+# Code is replaced while it has frames, and they return into it after the next compilation.
+prints '55 5000000055 55' <<'END'
+fun sum(n, last) {
+    if (n == 0) { return last + 0; }
+    var rest = sum(n - 1, last);
+    if (n == 1) { sum(0, 0); sum(0, 0); sum(0, 0); sum(0, 0); }
+    return rest + n;
+}
+fun main() { print sum(10, 0); print sum(10, 5000000000); print sum(10, 0); }
+END
+
 sample=$SPK_SOURCE/examples/tinyvm/sample.tiny
 { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$sample"; } | prints '205 305 405 6000000005'
 
@@ -62,6 +102,11 @@ refuses 'fun f() {}' 'line 2: expected fun main()'
 refuses 'fun main() { print 4611686018427387904; }' 'line 1: expected a number below 2^62'
 refuses "fun main() { print $(printf '(%.0s' {1..5000})" 'line 1: too deeply nested'
 refuses "fun main() { print $(printf '1+%.0s' {1..5000})" 'line 1: too deeply nested'
+refuses 'fun main() { try {} }' 'line 1: expected catch'
+refuses 'fun main() { try {} catch (e) {} print e; }' 'line 1: no variable named e'
+refuses $'class A();\nfun main() { sync (new A()) {\nthrow 1;\nprint 2; } }' \
+    'line 3: nothing catches this throw'
+refuses 'fun main() { try { print 1 / 0; } catch (e) {} }' 'line 1: division by zero'
 refuses 'fun main() { print 1 / 0; }' 'line 1: division by zero'
 refuses 'fun main() { sync (1) {} }' 'line 1: expected an object to lock'
 refuses 'fun f() { return f(); } fun main() { f(); }' 'calls nest too deeply, in f'
