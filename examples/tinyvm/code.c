@@ -1,5 +1,4 @@
-/* Executable memory: each compiled function with its blob, from the code map and out of it again.
- */
+/* Executable memory: installs each compiled function with its blob, and frees it again. */
 #include "compiled.h"
 
 #include <stdlib.h>
@@ -44,11 +43,6 @@ compiled *install_code(vm *vm, function *function, const assembler *code, uint32
 }
 
 static void free_code(vm *vm, compiled *code) {
-    compiled **link = &vm->compiled;
-    while (*link != code) {
-        link = &(*link)->next;
-    }
-    *link = code->next;
     vm->last_freed = (void *)code->unit.blob;
     munmap(vm->last_freed, code->unit.blob_size + code->code_size);
     free(code);
@@ -63,22 +57,25 @@ void free_replaced_code(vm *vm) {
     }
     check(vm, spk_walk_end(vm->walker, &vm->failure));
 
-    for (compiled *code = vm->compiled; code; code = code->next) {
-        if (!code->on_stack && vm->functions[code->function->index].entry != code->entry) {
-            check(vm, spk_code_map_remove(vm->code_map, code->unit.start, &vm->failure));
+    for (compiled **link = &vm->compiled, *code; (code = *link);) {
+        if (code->on_stack || vm->functions[code->function->index].entry == code->entry) {
+            code->on_stack = false;
+            link = &code->next;
+            continue;
         }
-        code->on_stack = false;
-    }
-    /* The map tells the walkers' caches of a removal, but the exits do not go through the map. */
-    for (spk_code removed; spk_code_map_reclaim(vm->code_map, &removed);) {
-        spk_exit_forget(vm->exits, removed.blob);
-        free_code(vm, removed.host);
-        vm->events.units_freed++;
+        check(vm, spk_code_map_remove(vm->code_map, code->unit.start, &vm->failure));
+        *link = code->next;
+        for (spk_code removed; spk_code_map_reclaim(vm->code_map, &removed);) {
+            spk_exit_forget(vm->exits, removed.blob); /* the map has told only the walkers */
+            free_code(vm, removed.host);
+            vm->events.units_freed++;
+        }
     }
 }
 
 void free_all_code(vm *vm) {
-    while (vm->compiled) {
-        free_code(vm, vm->compiled);
+    for (compiled *code; (code = vm->compiled);) {
+        vm->compiled = code->next;
+        free_code(vm, code);
     }
 }

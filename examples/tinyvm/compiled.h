@@ -61,6 +61,9 @@ spk_walker *create_walker(vm *vm);
 void begin_walk(vm *vm, spk_walker *walker);
 void move_compiled_roots(vm *vm);
 
+/* Begins a walk with the VM's `walker`, and takes one step, which must lead to a frame. */
+const spk_walk_frame *find_frame(vm *vm, const spk_walk_frame *(*step)(spk_walker *));
+
 /* ---- deoptimize.c ---- */
 
 spk_exit *create_exits(vm *vm);

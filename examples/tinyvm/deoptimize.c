@@ -2,8 +2,6 @@
  * interpreter's stack. */
 #include "compiled.h"
 
-#include <assert.h>
-
 enum { MAX_GUARDS_UNTIL_FORCED = 60, FORCED_RECOMPILE_ODDS = 16 };
 
 /* ---- The host's callbacks, which only a site with a removed object needs ---- */
@@ -130,11 +128,9 @@ static void learn_from_failure(vm *vm, const compiled *failed, uint32_t site) {
 }
 
 value deoptimize(vm *vm) {
-    begin_walk(vm, vm->walker);
-    const spk_walk_frame *failed = spk_walk_next(vm->walker);
-    const compiled *code = failed && failed->code ? failed->code->host : NULL;
-    check(vm, spk_walk_end(vm->walker, &vm->failure));
-    assert(code); /* only compiled code calls the stub */
+    const spk_walk_frame *failed = find_frame(vm, spk_walk_next);
+    const compiled *code = failed->code->host;
+    spk_walk_end(vm->walker, NULL); /* the frame's machine stays valid */
 
     spk_exit_target target = {.slots = vm->top, .capacity = MAX_EXIT_SLOTS};
     check(vm, spk_exit_at_site(vm->exits, &code->unit, failed->site, failed->machine, &target,
@@ -147,7 +143,7 @@ value deoptimize(vm *vm) {
 
     int outer_frames = vm->frame_count;
     push_restored_frames(vm, target.slots, target.result);
-    learn_from_failure(vm, code, failed->site);
+    learn_from_failure(vm, code, target.result->site);
 
     /* The innermost frame runs the guarded instruction again. The compiled frame stays below us,
      * and will return what the outermost frame does. */

@@ -43,6 +43,16 @@ void begin_walk(vm *vm, spk_walker *walker) {
     spk_walk_begin(walker, &top);
 }
 
+const spk_walk_frame *find_frame(vm *vm, const spk_walk_frame *(*step)(spk_walker *)) {
+    begin_walk(vm, vm->walker);
+    const spk_walk_frame *frame = step(vm->walker);
+    if (!frame) {
+        check(vm, spk_walk_end(vm->walker, &vm->failure));
+        vm_fail(vm, "the machine stack ends too soon");
+    }
+    return frame;
+}
+
 /* ---- Collecting ---- */
 
 static void visit_root(void *context, void *address, uint8_t type) {
@@ -79,12 +89,7 @@ static void count_unwound(vm *vm, const spk_walk_frame *catcher) {
 /* Goes on at the nearest handler. If these frames have none, the walk stops at the interpreter that
  * called them, and that call returns THROWN. */
 static void throw_from(vm *vm, const runtime_call *call) {
-    begin_walk(vm, vm->walker);
-    const spk_walk_frame *frame = spk_walk_to_handler(vm->walker);
-    if (!frame) {
-        check(vm, spk_walk_end(vm->walker, &vm->failure));
-        vm_fail(vm, "compiled code has no caller");
-    }
+    const spk_walk_frame *frame = find_frame(vm, spk_walk_to_handler);
     count_unwound(vm, frame);
     vm->last_call = call->earlier;
     check(vm, spk_resume(vm->walker, frame, frame->handler ? frame->handler : frame->address,

@@ -78,6 +78,13 @@ fun main() {
 }
 END
 
+# Collections find a compiled frame that holds no value at all.
+prints 'Empty()' <<'END'
+class Empty();
+fun make() { return new Empty(); }
+fun main() { var n = 0; while (n < 1000) { make(); n = n + 1; } print make(); }
+END
+
 # Code is replaced while it has frames, and they return into it after the next compilation.
 prints '55 5000000055 55' <<'END'
 fun sum(n, last) {
@@ -107,7 +114,6 @@ refuses 'fun main() { try {} catch (e) {} print e; }' 'line 1: no variable named
 refuses $'class A();\nfun main() { sync (new A()) {\nthrow 1;\nprint 2; } }' \
     'line 3: nothing catches this throw'
 refuses 'fun main() { try { print 1 / 0; } catch (e) {} }' 'line 1: division by zero'
-refuses 'fun main() { print 1 / 0; }' 'line 1: division by zero'
 refuses 'fun main() { sync (1) {} }' 'line 1: expected an object to lock'
 refuses 'fun f() { return f(); } fun main() { f(); }' 'calls nest too deeply, in f'
 refuses $'class A(x);\nfun f(a) { return a.x; }\nfun main() { var a = new A(1); f(a); f(a); f(a); f(nil); }' \
