@@ -26,16 +26,14 @@ typedef struct model_node {
 
 typedef struct model_site {
     int64_t pc;
-    uint32_t flags;
+    uint32_t flags, handler;
     model_frame *frames; /* outermost first */
     model_node *nodes;
     spk_root *roots; /* in any order, repeats allowed */
     uint32_t frame_count, node_count, root_count;
-    bool has_map;
-    model_list extra;
-    bool has_step, has_handler;
     spk_step step;
-    uint32_t handler;
+    bool has_map, has_step, has_handler;
+    model_list extra;
     spk_site_handle handle;
 } model_site;
 

@@ -1,5 +1,6 @@
 /* The recorder writes version 1 unless a part is needed or pays: both sides of each such choice. */
 #include "format/choices.h"
+#include "support/support.h"
 
 /* ---- Parts that are needed ---- */
 
@@ -97,10 +98,24 @@ Test(parts, a_table_of_methods_is_for_ids_of_more_than_12_bits) {
     cr_assert_eq(header_of(of_calls(1000, 257, 32)).methods, 257);
 }
 
+Test(parts, hashes_as_ids_are_each_stored_once_though_they_differ_in_one_bit) {
+    uint64_t state = 1;
+    for (uint32_t round = 0; round < 320; round++) {
+        model_unit unit = of_calls(30, 1, 32);
+        for (uint32_t i = 0; i < 30; i += 4) {
+            uint32_t id = (uint32_t)random_next(&state);
+            for (uint32_t j = i; j < i + 4 && j < 30; j++) {
+                unit.sites[j].frames->method = id ^ j % 2 << round % 32;
+            }
+        }
+        cr_assert_eq(header_of(unit).methods, 16);
+    }
+}
+
 Test(parts, a_table_of_methods_must_earn_the_first_byte_of_version_2) {
-    /* With ids of 16 bits, 3 calls of 2 methods save 10 bits, and 4 calls of 3 save 5. */
-    cr_assert(TAKES(METHODS, of_calls(3, 2, 16)));
-    cr_assert_not(TAKES(VERSION_2, of_calls(4, 3, 16)));
+    /* These save 9 bits and 8. */
+    cr_assert(TAKES(METHODS, of_calls(6, 5, 32)));
+    cr_assert_not(TAKES(VERSION_2, of_calls(9, 7, 20)));
     for (uint32_t id_count = 3; id_count <= 4; id_count++) {
         model_unit unit = of_calls(4, id_count, 16);
         unit.describes = SPK_DESCRIBES_ALL_CODE; /* which has paid for that byte */
@@ -130,6 +145,18 @@ Test(parts, there_are_30_own_tags_and_the_wide_one) {
         plain_forms forms = forms_of(of_host_types(count, 8));
         cr_assert_eq(forms.last_header.own_tags, count <= 30 ? count : 31);
         cr_assert_eq(forms.met[FORM_WIDE_VALUE], count <= 30 ? 0 : (count - 30) * 8);
+    }
+}
+
+Test(parts, a_type_that_is_used_often_keeps_its_tag_among_many_rare_ones) {
+    enum { OFTEN = 200, RARE = 40 };
+    for (uint32_t rare_before = 0; rare_before <= RARE; rare_before += RARE / 2) {
+        model_unit unit = of_host_types(1, OFTEN + RARE);
+        spk_value *locals = unit.sites->frames->locals.values;
+        for (uint32_t i = 0; i < RARE; i++) {
+            locals[i < rare_before ? i : OFTEN + i].type += (uint8_t)(i + 1);
+        }
+        cr_assert_leq(forms_of(unit).met[FORM_WIDE_VALUE], RARE);
     }
 }
 
