@@ -1,7 +1,8 @@
 /* Records the sites of one unit of compiled code, and packs them into a blob.
  *
  *     spk_begin_site
- *         spk_begin_frame, for each frame from the outermost in
+ *         spk_add_frame, for each frame from the outermost in; or piece by piece:
+ *             spk_begin_frame
  *             spk_add_value ...                  its locals
  *             spk_begin_stack, spk_add_value ... its expression stack
  *             spk_add_monitor ...
@@ -80,6 +81,12 @@ SPK_API void spk_abandon_since(spk_recorder *recorder, spk_mark mark);
 /* Begins a frame, inlined in the site's previous frame, and opens its list of locals. */
 SPK_API void spk_begin_frame(spk_recorder *recorder, uint32_t method, int32_t position,
                              uint32_t flags);
+
+/* A whole frame that has no monitors, in one call, which is the fastest way: `count` values, of
+ * which the first `local_count` are its locals and the rest its stack. It leaves no list open. */
+SPK_API void spk_add_frame(spk_recorder *recorder, uint32_t method, int32_t position,
+                           uint32_t flags, const spk_value *values, size_t count,
+                           size_t local_count);
 
 /* Ends the open frame's locals and opens its stack. */
 SPK_API void spk_begin_stack(spk_recorder *recorder);

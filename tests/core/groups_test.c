@@ -10,7 +10,7 @@ static spki_groups groups;
 static void create_groups(void) {
     allocator = spki_allocator_or_libc(NULL);
     spki_stream_init(&stream, &allocator);
-    groups = (spki_groups){.stream = &stream};
+    groups = (spki_groups){.stream = &stream, .seed = 0x9e3779b97f4a7c15U};
     cr_assert(spki_index_init(&groups.index, &allocator, SPKI_SHARING_WINDOW));
 }
 
@@ -37,7 +37,7 @@ static uint32_t share_words(uint64_t first, uint64_t second) {
 
 /* The second word cancels the first in the hash's state. */
 static uint32_t share_with_one_hash(uint64_t first) {
-    return share_words(first, spki_hash_word(spki_hash_word(groups.seed, first), 0));
+    return share_words(first, 0 - spki_stir(spki_hash_word(groups.seed, 0, first)));
 }
 
 Test(groups, many_with_one_prefix_are_each_found_again) {
@@ -68,11 +68,11 @@ Test(groups, many_with_one_hash_are_told_apart_and_each_found_again) {
     cr_assert_eq(groups.index.links.items[0].hash, groups.index.links.items[COUNT - 1].hash);
 }
 
-/* With one round of the hash to a word, these two flips cancelled under every seed. */
+/* In a bare polynomial these two flips cancel under every seed. */
 Test(groups, a_flip_in_one_word_is_not_cancelled_by_one_in_the_next) {
     for (uint64_t i = 0; i < 100; i++) {
         share_words(i, 0);
-        share_words(i ^ (uint64_t)1 << 63, (uint64_t)1 << 31);
+        share_words(i ^ (uint64_t)1 << 63, (uint64_t)1 << 63);
         cr_assert_neq(groups.known.items[2 * i].key, groups.known.items[2 * i + 1].key);
     }
 }

@@ -67,6 +67,15 @@ SPKI_INLINE unsigned spki_highest_bit(uint64_t word) {
 #endif
 }
 
+SPKI_INLINE uint64_t spki_rotate_right(uint64_t word, uint64_t count) {
+    return word >> count % 64 | word << (0 - count) % 64;
+}
+
+/* A slot among 2^`bits`, for a table in which a collision costs little. */
+SPKI_INLINE size_t spki_slot_by_hash(uint64_t key, unsigned bits) {
+    return (size_t)(key * 0x9e3779b97f4a7c15U >> (64 - bits));
+}
+
 /* The bits that `number` needs, which for 0 is none. `number` is below 2^63. */
 SPKI_INLINE unsigned spki_width(uint64_t number) {
     return spki_highest_bit(number * 2 + 1);

@@ -13,6 +13,7 @@ struct spki_packer {
     spki_methods_plan methods;
     spki_maps_plan maps;
     spk_stream parts, blob;
+    spki_code_memo memo[1 << SPKI_MEMO_BITS];
 };
 
 SPKI_COLD spki_packer *spki_packer_create(const spk_allocator *allocator) {
@@ -64,7 +65,7 @@ static const spki_dictionary_plan *choose_parts(spki_packer *packer, const spki_
                                                 spki_layout *layout) {
     const spki_dictionary_plan *dictionary = &packer->standard;
     if (dictionary->lacks_tags && layout->map_mode != SPKI_MAPS_SLOTS) {
-        if (!spki_plan_dictionary(&packer->allocator, draft, true, &packer->own)) {
+        if (!spki_plan_dictionary(&packer->allocator, draft, NULL, &packer->own)) {
             return NULL;
         }
         dictionary = packer->own.bits < dictionary->bits ? &packer->own : dictionary;
@@ -101,7 +102,7 @@ spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *bl
                           .stream_size = (uint32_t)spk_stream_data_size(&draft->groups)};
     spki_plan_pcs(draft, &layout);
     spki_plan_rows(draft, &layout);
-    if (!spki_plan_dictionary(allocator, draft, false, &packer->standard) ||
+    if (!spki_plan_dictionary(allocator, draft, packer->memo, &packer->standard) ||
         !spki_plan_maps(allocator, draft, &layout, &packer->maps)) {
         return spki_fail_memory(error);
     }

@@ -300,7 +300,8 @@ static void finish_own_tags(spki_dictionary_plan *plan, bool has_wide) {
 }
 
 bool spki_plan_dictionary(const spk_allocator *allocator, const spki_draft *draft,
-                          bool with_own_tags, spki_dictionary_plan *plan) {
+                          spki_code_memo *memo, spki_dictionary_plan *plan) {
+    bool with_own_tags = !memo;
     size_t count = draft->dictionary.count;
     if (!SPKI_RESERVE(allocator, plan->codes, count)) {
         return false;
@@ -321,7 +322,19 @@ bool spki_plan_dictionary(const spk_allocator *allocator, const spki_draft *draf
     uint32_t wide_count = 0;
     uint32_t payloads = 0;
     for (size_t i = 0; i < count; i++) {
-        codes[i] = find_code(tags, tag_count, shortest_form(draft->dictionary.items[i]));
+        spk_value entry = draft->dictionary.items[i];
+        uint64_t head = spki_head_of(entry);
+        spki_code_memo *known = SPKI_FOR_SPEED && memo && entry.bits == 0
+                                    ? &memo[spki_slot_by_hash(head, SPKI_MEMO_BITS)]
+                                    : NULL;
+        if (known && SPKI_LIKELY(known->head == head)) {
+            codes[i] = known->code;
+        } else {
+            codes[i] = find_code(tags, tag_count, shortest_form(entry));
+            if (known) {
+                *known = (spki_code_memo){head, codes[i]};
+            }
+        }
         if (codes[i].tag == tag_count) {
             codes[i] = (spki_code){wide_tag, 0};
             plan->lacks_tags = true;

@@ -83,23 +83,20 @@ SPKI_INLINE uint64_t spki_usual_head(const spki_draft_list *list) {
                                                    << SPKI_OWN_COUNT_BITS;
 }
 
-/* Most lists fit one word. Returns how many bits of `*word` spki_write_list would write, or 0 if
- * the list is not of these. */
-SPKI_INLINE unsigned spki_list_as_word(const spki_draft_list *list, uint64_t *word) {
-    unsigned width = spki_list_index_width(list);
-    uint32_t bit_count = SPKI_LIST_HEAD_BITS + list->count + list->live_count * width;
-    if (SPKI_UNLIKELY(bit_count > SPKI_PUT_BITS || list->count > SPKI_SHORT_LIST ||
-                      !spki_fits_usual_head(list))) {
-        return 0;
-    }
-    uint64_t live = 0;
-    uint64_t indexes = 0;
-    for (size_t i = list->live_count; i-- > 0;) {
-        live |= (uint64_t)1 << list->live[i].slot;
-        indexes = indexes << width | list->live[i].index;
-    }
-    *word = spki_usual_head(list) | (live | indexes << list->count) << SPKI_LIST_HEAD_BITS;
-    return bit_count;
+/* Most lists fit one word. Returns how many bits spki_write_list would write for one of these, and
+ * else 0. It does not look at `live`. */
+SPKI_INLINE unsigned spki_list_word_bits(const spki_draft_list *list) {
+    uint32_t bit_count =
+        SPKI_LIST_HEAD_BITS + list->count + list->live_count * spki_list_index_width(list);
+    return SPKI_LIKELY(bit_count <= SPKI_PUT_BITS && list->count <= SPKI_SHORT_LIST &&
+                       spki_fits_usual_head(list))
+               ? bit_count
+               : 0;
+}
+
+/* Those bits, from a bit for each slot, and the live slots' indexes in the list's index width. */
+SPKI_INLINE uint64_t spki_list_word(const spki_draft_list *list, uint64_t live, uint64_t indexes) {
+    return spki_usual_head(list) | (live | indexes << list->count) << SPKI_LIST_HEAD_BITS;
 }
 
 /* ---- A unit, before any width is known ---- */

@@ -13,7 +13,7 @@ enum {
  * stored more than once. */
 static uint32_t index_of_method(spki_methods_plan *plan, uint32_t id, unsigned table_bits) {
     uint32_t *table = plan->table.items;
-    uint64_t slot = id * (uint64_t)0x9e3779b97f4a7c15U >> (64 - table_bits);
+    uint64_t slot = spki_slot_by_hash(id, table_bits);
     for (unsigned probe = 1; probe < MOST_PROBES && table[slot]; probe++) {
         if (plan->ids.items[table[slot] - 1] == id) {
             return table[slot] - 1;

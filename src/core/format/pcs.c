@@ -52,14 +52,23 @@ void spki_plan_pcs(const spki_draft *draft, spki_layout *layout) {
 }
 
 void spki_put_buckets(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout) {
+    enum { BATCH = 64 };
     const spki_draft_site *sites = draft->sites.items;
+    unsigned pc_width = layout->pc_width;
     spki_bit_writer out = *writer;
     uint32_t site = layout->no_pc_count;
-    for (uint64_t bucket = 1; bucket < layout->bucket_count; bucket++) {
-        while (sites[site].pc < bucket << layout->pc_width) {
-            site++;
+    uint32_t rank = 0;
+    /* Counting first keeps the pcs out of the branches. The last bucket's count is not stored. */
+    for (uint32_t first = 0; first + 1 < layout->bucket_count; first += BATCH) {
+        uint32_t batch = SPKI_MIN(layout->bucket_count - 1 - first, BATCH);
+        uint32_t counts[BATCH];
+        memset(counts, 0, batch * sizeof *counts);
+        for (uint32_t bucket; (bucket = (sites[site].pc >> pc_width) - first) < batch; site++) {
+            counts[bucket]++;
         }
-        spki_put(&out, site - layout->no_pc_count, layout->site_width);
+        for (uint32_t i = 0; i < batch; i++) {
+            spki_put(&out, rank += counts[i], layout->site_width);
+        }
     }
     *writer = out;
 }

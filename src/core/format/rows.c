@@ -54,33 +54,32 @@ void spki_plan_rows(const spki_draft *draft, spki_layout *layout) {
                                                        : SPKI_MAPS_SOME;
 }
 
-/* Fields are gathered in a word, which is stored when the next would not fit. */
-typedef struct row_writer {
-    spki_bit_writer *out;
-    uint64_t word;
-    unsigned used;
-} row_writer;
-
-SPKI_INLINE void put_field(row_writer *writer, uint32_t field, unsigned width) {
-    SPKI_ASSERT((uint64_t)field >> width == 0);
-    if (SPKI_UNLIKELY(writer->used + width > SPKI_PUT_BITS)) {
-        spki_put_wide(writer->out, writer->word, writer->used);
-        writer->word = writer->used = 0;
+/* A narrow row is gathered in a word and stored once. */
+#define GATHER_COLUMN(field, width)                                                                \
+    SPKI_ASSERT((uint64_t)row.field >> layout->width == 0);                                        \
+    word |= (uint64_t)row.field << used;                                                           \
+    used += layout->width;
+#define PUT_COLUMN(field, width) spki_put_wide(&copy, row.field, layout->width);
+#define PUT_ROW(COLUMNS, row_width)                                                                \
+    if (SPKI_FOR_SPEED && SPKI_LIKELY(layout->row_width <= SPKI_PUT_BITS)) {                       \
+        uint64_t word = 0;                                                                         \
+        unsigned used = 0;                                                                         \
+        COLUMNS(GATHER_COLUMN)                                                                     \
+        spki_put(&out, word, used);                                                                \
+    } else {                                                                                       \
+        spki_bit_writer copy = out; /* so that `out` can stay in registers */                      \
+        COLUMNS(PUT_COLUMN)                                                                        \
+        out = copy;                                                                                \
     }
-    writer->word |= (uint64_t)field << writer->used;
-    writer->used += width;
-}
 
-#define PUT_COLUMN(field, width) put_field(&fields, row.field, layout->width);
-
-void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout,
-                   const spki_methods_plan *methods) {
-    row_writer fields = {writer, 0, 0};
-    for (size_t i = 0; i < layout->site_count; i++) {
-        const spki_draft_site *site = &draft->sites.items[i];
+void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft,
+                   const spki_layout *restrict layout, const spki_methods_plan *methods) {
+    spki_bit_writer out = *writer;
+    const spki_draft_site *site = draft->sites.items;
+    for (size_t left = layout->site_count; left; left--, site++) {
         spki_site_row row = {SPKI_MIN(site->call, layout->call_count), site->position,
                              site->details, site->has_map & layout->has_map_width};
-        SPKI_SITE_COLUMNS(PUT_COLUMN)
+        PUT_ROW(SPKI_SITE_COLUMNS, site_row_width)
     }
     for (size_t i = 0; i < layout->call_count; i++) {
         spki_draft_call row = draft->calls.items[i];
@@ -88,12 +87,12 @@ void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_
         if (layout->parts & SPKI_PART_METHODS) {
             row.method = methods->indexes.items[i];
         }
-        SPKI_CALL_COLUMNS(PUT_COLUMN)
+        PUT_ROW(SPKI_CALL_COLUMNS, call_row_width)
     }
+    *writer = out;
     for (size_t i = 0; i < layout->flags_count; i++) {
-        put_field(&fields, draft->details.items[i].flags, layout->flags_width);
+        spki_put_wide(writer, draft->details.items[i].flags, layout->flags_width);
     }
-    spki_put_wide(writer, fields.word, fields.used);
 }
 
 /* ---- Reading a row ---- */

@@ -117,6 +117,14 @@ typedef struct spki_code {
     uint32_t tag, payload;
 } spki_code;
 
+enum { SPKI_MEMO_BITS = 8 };
+
+/* The standard codes of recent entries, by a hash: one compiler's units use the same few. */
+typedef struct spki_code_memo {
+    uint64_t head;
+    spki_code code;
+} spki_code_memo;
+
 typedef struct spki_dictionary_plan {
     SPKI_ARRAY(spki_code) codes;
     spk_stream wide; /* whole bytes, which end where the pcs begin */
@@ -128,9 +136,9 @@ typedef struct spki_dictionary_plan {
     bool has_new_kind;
 } spki_dictionary_plan;
 
-/* With the standard tags or the unit's own. False when out of memory. */
+/* With the standard tags; or with the unit's own if `memo` is null. False when out of memory. */
 bool spki_plan_dictionary(const spk_allocator *allocator, const spki_draft *draft,
-                          bool with_own_tags, spki_dictionary_plan *plan);
+                          spki_code_memo *memo, spki_dictionary_plan *plan);
 void spki_use_dictionary(const spki_dictionary_plan *plan, spki_layout *layout);
 void spki_put_dictionary(spki_bit_writer *writer, const spki_dictionary_plan *plan);
 

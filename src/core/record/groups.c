@@ -7,16 +7,15 @@ enum {
     GROUPS_SEARCHED_FOR_A_BASE = 32
 };
 
-/* Two rounds a word: after one, some changes could be cancelled by the next word under any seed,
+/* The state is stirred after each word. In a bare polynomial some changes cancel under any seed,
  * and a long group could have exponentially many twins. The stream has room for a word past its
- * end.
- */
-static uint64_t hash_group_bytes(uint64_t state, const uint8_t *bytes, size_t size) {
+ * end. */
+static uint64_t hash_group_bytes(uint64_t seed, const uint8_t *bytes, size_t size, uint32_t shape) {
+    uint64_t state = (uint64_t)shape * seed;
     for (; size > 8; size -= 8, bytes += 8) {
-        state = spki_hash_word(spki_hash_word(state, spki_load_le64(bytes)), 0);
+        state = spki_stir(spki_hash_word(seed, state, spki_load_le64(bytes)));
     }
-    uint64_t last = spki_load_le64(bytes) & UINT64_MAX >> (64 - 8 * size);
-    return spki_hash_word(state, last) | (uint64_t)1 << 63;
+    return spki_hash_word(seed, state, spki_load_le64(bytes) & UINT64_MAX >> (64 - 8 * size));
 }
 
 /* ---- Patches ---- */
@@ -71,8 +70,9 @@ static uint32_t share(spki_groups *groups, spki_group group, const spki_draft_li
         return 0;
     }
     const uint8_t *bytes = stream->bytes + group.start;
-    group.key = hash_group_bytes(groups->seed, bytes, group.whole_size);
-    uint32_t hash = spki_hash_end(group.key, group.shape);
+    uint64_t state = hash_group_bytes(groups->seed, bytes, group.whole_size, group.shape);
+    uint32_t hash = spki_hash_end(state);
+    group.key = state | (uint64_t)1 << 63;
     for (uint32_t i = spki_first_candidate(&groups->index, hash); i > groups->index.forgotten;
          i = spki_next_candidate(&groups->index, i)) {
         const spki_group *known = &groups->known.items[i - 1];
@@ -95,7 +95,7 @@ uint32_t spki_share_group(spki_groups *groups, size_t start, uint32_t shape) {
     return share(groups, (spki_group){.start = (uint32_t)start, .shape = shape}, NULL);
 }
 
-uint32_t spki_share_long_list(spki_groups *groups, const spki_draft_list *list, uint32_t method) {
+uint32_t spki_share_list(spki_groups *groups, const spki_draft_list *list, uint32_t method) {
     uint32_t start = (uint32_t)spki_start_group(groups->stream);
     spki_write_list(groups->stream, list);
     return share(groups, (spki_group){.shape = list->local_count, .start = start, .method = method},

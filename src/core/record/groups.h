@@ -8,7 +8,7 @@
 #include "record/index.h"
 
 typedef struct spki_group {
-    uint64_t key;    /* a list that fits a word; or the hash of any other, with the top bit set */
+    uint64_t key;    /* a list that fits a word, and its shape; else a hash, with the top bit set */
     uint32_t shape;  /* see format.h */
     uint32_t start;  /* in bytes */
     uint32_t method; /* of the frame that first used it, which guides the choice of a base */
@@ -34,7 +34,7 @@ void spki_cut_groups(spki_groups *groups, size_t count);
 uint32_t spki_share_group(spki_groups *groups, size_t start, uint32_t shape);
 
 /* Writes a list, whole or as a patch to an earlier list of the same method. */
-uint32_t spki_share_long_list(spki_groups *groups, const spki_draft_list *list, uint32_t method);
+uint32_t spki_share_list(spki_groups *groups, const spki_draft_list *list, uint32_t method);
 
 /* Adds the group that ends the stream. */
 SPKI_INLINE uint32_t spki_keep_group(spki_groups *groups, spki_group group, uint32_t hash) {
@@ -48,21 +48,16 @@ SPKI_INLINE uint32_t spki_keep_group(spki_groups *groups, spki_group group, uint
     return group.start + 1;
 }
 
-/* Writes any list. One that fits a word is never patched. */
-SPKI_INLINE uint32_t spki_share_list(spki_groups *groups, const spki_draft_list *list,
-                                     uint32_t method) {
-    uint64_t word = 0;
-    unsigned bit_count = spki_list_as_word(list, &word);
-    if (SPKI_UNLIKELY(bit_count == 0)) {
-        spki_draft_list copy = *list; /* so that the caller's can stay in registers */
-        return spki_share_long_list(groups, &copy, method);
-    }
-    uint32_t shape = list->local_count;
-    uint32_t hash = spki_hash_end(spki_hash_word(groups->seed, word), shape);
+/* For a list that fits a word, which is too short to be patched. */
+SPKI_INLINE uint32_t spki_share_word(spki_groups *groups, uint64_t word, unsigned bit_count,
+                                     uint32_t shape, uint32_t method) {
+    SPKI_ASSERT(bit_count <= SPKI_PUT_BITS && shape <= SPKI_SHORT_LIST);
+    uint64_t key = word | (uint64_t)shape << SPKI_PUT_BITS;
+    uint32_t hash = spki_hash_end(spki_hash_word(groups->seed, 0, key));
     for (uint32_t i = spki_first_candidate(&groups->index, hash); i > groups->index.forgotten;
          i = spki_next_candidate(&groups->index, i)) {
         const spki_group *known = &groups->known.items[i - 1];
-        if (SPKI_LIKELY(known->key == word && known->shape == shape)) {
+        if (SPKI_LIKELY(known->key == key)) {
             return known->start + 1;
         }
     }
@@ -70,7 +65,7 @@ SPKI_INLINE uint32_t spki_share_list(spki_groups *groups, const spki_draft_list 
     if (!spki_write_word_group(groups->stream, word, bit_count)) {
         return 0;
     }
-    return spki_keep_group(groups, (spki_group){word, shape, start, method, 0, 0, 0}, hash);
+    return spki_keep_group(groups, (spki_group){key, shape, start, method, 0, 0, 0}, hash);
 }
 
 #endif

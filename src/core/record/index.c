@@ -4,10 +4,11 @@ enum { FIRST_HEAD_COUNT = 256 };
 
 /* Rebuilds the chains, oldest entry first. The memory is there. */
 static void use_heads(spki_index *index, size_t head_count) {
-    index->mask = (uint32_t)head_count - 1;
+    index->shift = 32 - spki_index_width(head_count);
+    index->room = head_count / SPKI_HEADS_AN_ENTRY;
     memset(index->heads.items, 0, head_count * sizeof *index->heads.items);
     for (size_t i = 0; i < index->links.count; i++) {
-        uint32_t *head = &index->heads.items[index->links.items[i].hash & index->mask];
+        uint32_t *head = &index->heads.items[index->links.items[i].hash >> index->shift];
         index->links.items[i].older = *head;
         *head = (uint32_t)i + 1;
     }
@@ -34,7 +35,7 @@ static void move_window(spki_index *index, size_t count) {
 bool spki_index_grow(spki_index *index, const spk_allocator *allocator) {
     size_t count = index->links.count;
     if (count < index->window) {
-        return resize_index(index, allocator, (index->mask + (uint64_t)1) * 2);
+        return resize_index(index, allocator, (uint64_t)index->room * SPKI_HEADS_AN_ENTRY * 2);
     }
     move_window(index, count + 1);
     return count < INT32_MAX && SPKI_RESERVE(allocator, index->links, count + 1);
@@ -53,7 +54,7 @@ void spki_index_cut(spki_index *index, size_t count) {
     }
     for (size_t i = index->links.count; i > count; i--) {
         spki_link link = index->links.items[i - 1];
-        index->heads.items[link.hash & index->mask] = link.older;
+        index->heads.items[link.hash >> index->shift] = link.older;
     }
     index->links.count = count;
     move_window(index, count);

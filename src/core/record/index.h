@@ -16,9 +16,10 @@ typedef struct spki_link {
 typedef struct spki_index {
     SPKI_ARRAY(uint32_t) heads;  /* one more than each chain's newest entry, or 0 */
     SPKI_ARRAY(spki_link) links; /* by entry */
-    uint32_t mask;
-    uint32_t window;    /* how many of the newest entries can be found */
-    uint32_t forgotten; /* how many cannot */
+    uint32_t shift;              /* from a hash to its chain */
+    size_t room;                 /* entries, before it must grow */
+    uint32_t window;             /* how many of the newest entries can be found */
+    uint32_t forgotten;          /* how many cannot */
 } spki_index;
 
 /* Groups and calls are shared only with the newest of them. No real unit comes near this many, and
@@ -39,11 +40,10 @@ enum { SPKI_HEADS_AN_ENTRY = 4 };
 
 /* Adds the next entry. False when out of memory. */
 SPKI_INLINE bool spki_index_add(spki_index *index, const spk_allocator *allocator, uint32_t hash) {
-    if (SPKI_UNLIKELY(index->links.count * SPKI_HEADS_AN_ENTRY > index->mask) &&
-        !spki_index_grow(index, allocator)) {
+    if (SPKI_UNLIKELY(index->links.count >= index->room) && !spki_index_grow(index, allocator)) {
         return false;
     }
-    uint32_t *head = &index->heads.items[hash & index->mask];
+    uint32_t *head = &index->heads.items[hash >> index->shift];
     index->links.items[index->links.count++] = (spki_link){hash, *head};
     *head = (uint32_t)index->links.count;
     return true;
@@ -51,21 +51,27 @@ SPKI_INLINE bool spki_index_add(spki_index *index, const spk_allocator *allocato
 
 /* Candidates are numbered from 1, and one that is not above `forgotten` ends them. */
 SPKI_INLINE uint32_t spki_first_candidate(const spki_index *index, uint32_t hash) {
-    return index->heads.items[hash & index->mask];
+    return index->heads.items[hash >> index->shift];
 }
 
 SPKI_INLINE uint32_t spki_next_candidate(const spki_index *index, uint32_t candidate) {
     return index->links.items[candidate - 1].older;
 }
 
-/* Feed each word of a key to spki_hash_word, starting from a seed, and end with spki_hash_end. */
-SPKI_INLINE uint64_t spki_hash_word(uint64_t state, uint64_t word) {
-    state = (state ^ word) * 0x9e3779b97f4a7c15U;
-    return state << 32 | state >> 32;
+/* A key's hash is a polynomial in the recorder's odd seed: feed each word to spki_hash_word,
+ * starting from 0. The top bits are the well mixed ones, so they choose the chain. */
+SPKI_INLINE uint64_t spki_hash_word(uint64_t seed, uint64_t state, uint64_t word) {
+    return (state + word) * seed;
 }
 
-SPKI_INLINE uint32_t spki_hash_end(uint64_t state, uint64_t last_word) {
-    return (uint32_t)(((state + last_word) ^ last_word >> 32) * 0xd6e8feb86659fd93U >> 32);
+/* Lets every bit of a word reach the low ones too. */
+SPKI_INLINE uint64_t spki_stir(uint64_t word) {
+    word = (word ^ word >> 32) * 0xd6e8feb86659fd93U;
+    return word ^ word >> 32;
+}
+
+SPKI_INLINE uint32_t spki_hash_end(uint64_t state) {
+    return (uint32_t)(state >> 32);
 }
 
 #endif

@@ -16,7 +16,8 @@ SPKI_INLINE bool add_entry(spk_recorder *recorder, spk_value entry) {
 static SPKI_NOINLINE uint32_t index_by_hash(spk_recorder *recorder, spk_value entry) {
     spki_index *index = &recorder->dictionary_index;
     uint64_t head = spki_head_of(entry);
-    uint32_t hash = spki_hash_end(spki_hash_word(recorder->seed, head), entry.bits);
+    uint32_t hash = spki_hash_end(
+        spki_hash_word(recorder->seed, spki_hash_word(recorder->seed, 0, head), entry.bits));
     for (uint32_t i = spki_first_candidate(index, hash); i; i = spki_next_candidate(index, i)) {
         uint32_t found = recorder->indexed.items[i - 1];
         const spk_value *known = &recorder->draft.dictionary.items[found];
@@ -43,8 +44,12 @@ uint32_t spki_index_of(spk_recorder *recorder, spk_value entry) {
     uint32_t index = (uint32_t)recorder->draft.dictionary.count;
     if (add_entry(recorder, entry)) {
         uint64_t is_low_root = spki_is_place(entry) & (index < SPKI_LOW_ROOTS);
-        *slot = (spki_known_value){spki_head_of(entry), is_low_root << index % SPKI_LOW_ROOTS,
-                                   index, spki_is_place(entry), sizeof(spki_live_slot)};
+        *slot = (spki_known_value){spki_head_of(entry),
+                                   is_low_root << index % SPKI_LOW_ROOTS,
+                                   index,
+                                   spki_is_place(entry),
+                                   sizeof(spki_live_slot),
+                                   spki_lane_step(index)};
     }
     return index;
 }

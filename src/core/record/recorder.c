@@ -99,7 +99,8 @@ spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
     }
     recorder->allocator = chosen;
     /* The program being compiled chooses the constants, so it must not know how they hash. */
-    recorder->seed = recorder->groups.seed = spki_hash_word(1, (uintptr_t)recorder);
+    recorder->seed = recorder->groups.seed =
+        spki_stir((uintptr_t)recorder) * 0x9e3779b97f4a7c15U | 1;
     recorder->groups.stream = &recorder->draft.groups;
     spki_stream_init(&recorder->draft.groups, &chosen);
     recorder->packer = spki_packer_create(&chosen);

@@ -144,13 +144,14 @@ static SPKI_NOINLINE uint32_t intern_details(spk_recorder *recorder, const spki_
     spki_site_details details = details_of(recorder, site);
     spki_draft *draft = &recorder->draft;
     spki_index *index = &recorder->details_index;
-    uint64_t state = spki_hash_word(recorder->seed, details.flags);
+    uint64_t state = spki_hash_word(recorder->seed, 0, details.flags);
     uint32_t any_bits = details.flags;
     for (size_t i = 0; site->has_settings && i < SPKI_DETAIL_COUNT; i++) {
-        state = details.columns[i] ? spki_hash_word(state + i, details.columns[i]) : state;
+        state = details.columns[i] ? spki_hash_word(recorder->seed, state + i, details.columns[i])
+                                   : state;
         any_bits |= details.columns[i];
     }
-    uint32_t hash = spki_hash_end(state, 0);
+    uint32_t hash = spki_hash_end(state);
     uint32_t found = spki_first_candidate(index, hash);
     while (found && memcmp(&draft->details.items[found - 1], &details, sizeof details) != 0) {
         found = spki_next_candidate(index, found);
@@ -167,7 +168,7 @@ static SPKI_NOINLINE uint32_t intern_details(spk_recorder *recorder, const spki_
 bool spki_list_details(spk_recorder *recorder) {
     /* Flags are mostly a few small numbers, which need no hash. Flags of 0 have the index 0. */
     enum { SMALL_FLAGS = 32 };
-    uint32_t index_of_flags[SMALL_FLAGS] = {0};
+    uint8_t index_of_flags[SMALL_FLAGS] = {0};
     for (size_t i = 0; i < recorder->draft.sites.count; i++) {
         spki_draft_site *site = &recorder->draft.sites.items[i];
         bool is_small = !site->has_settings && site->details < SMALL_FLAGS;
@@ -177,8 +178,8 @@ bool spki_list_details(spk_recorder *recorder) {
             if (index == UINT32_MAX) {
                 return false;
             }
-            if (is_small) {
-                index_of_flags[site->details] = index;
+            if (is_small && index <= UINT8_MAX) {
+                index_of_flags[site->details] = (uint8_t)index;
             }
         }
         site->details = index;

@@ -39,8 +39,16 @@ typedef struct spki_known_value {
     uint64_t root_bit; /* for a place among the low roots; else 0 */
     uint32_t index;
     bool is_place;
-    uint64_t entry_size; /* that it takes in the open list: 0 for the dead value */
+    uint8_t entry_size; /* that it takes in the open list: 0 for the dead value */
+    uint64_t lane_step; /* likewise; see spki_lane_step */
 } spki_known_value;
+
+/* spk_add_frame gathers indexes in the byte lanes of a word. One that is too wide overflows it. */
+enum { SPKI_LANE_BITS = 8 };
+
+SPKI_INLINE uint64_t spki_lane_step(uint32_t index) {
+    return index >> SPKI_LANE_BITS ? 128 : SPKI_LANE_BITS;
+}
 
 /* Until spk_finish, a draft site's `details` holds its flags; or, if it `has_settings`, the index
  * of these. Few sites have any, and they may be set late. */
@@ -175,7 +183,7 @@ uint32_t spki_index_of(spk_recorder *recorder, spk_value entry);
 void spki_cut_dictionary(spk_recorder *recorder, size_t count);
 
 SPKI_INLINE spki_known_value *spki_slot_of(spk_recorder *recorder, spk_value value) {
-    return &recorder->known[spki_head_of(value) * 0x9e3779b97f4a7c15U >> (64 - SPKI_KNOWN_BITS)];
+    return &recorder->known[spki_slot_by_hash(spki_head_of(value), SPKI_KNOWN_BITS)];
 }
 
 /* A unit uses the same few values again and again, so this is nearly always true, and spki_index_of

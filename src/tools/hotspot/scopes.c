@@ -123,7 +123,7 @@ static uint32_t read_list_length(spki_hotspot_decoder *decoder, uint32_t offset)
 
 static spki_ir_span read_values(spki_hotspot_decoder *decoder, uint32_t offset) {
     if (offset == 0) {
-        return (spki_ir_span){0};
+        return (spki_ir_span){(uint32_t)decoder->ir->values.count, 0};
     }
     spki_ir_span span = open_values(decoder, read_list_length(decoder, offset));
     fill_values(decoder);

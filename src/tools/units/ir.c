@@ -15,6 +15,13 @@ void spki_ir_release(spki_ir *ir, const spk_allocator *allocator) {
 }
 
 static void record_frame(const spki_ir *ir, const spki_ir_frame *frame, spk_recorder *recorder) {
+    if (frame->monitors.count == 0 &&
+        frame->stack.first == frame->locals.first + frame->locals.count) {
+        spk_add_frame(recorder, frame->method, frame->position, 0,
+                      ir->values.items + frame->locals.first,
+                      (size_t)frame->locals.count + frame->stack.count, frame->locals.count);
+        return;
+    }
     spk_begin_frame(recorder, frame->method, frame->position, 0);
     if (frame->locals.count) {
         spk_add_values(recorder, &ir->values.items[frame->locals.first], frame->locals.count);
