@@ -60,9 +60,11 @@ SPK_API void spk_end_site(spk_recorder *recorder);
 /* Sets, changes or removes a site's pc, at any time before spk_finish. */
 SPK_API void spk_set_pc(spk_recorder *recorder, spk_site_handle site, int64_t pc);
 
-/* Likewise, these give a site a step to its caller that is not the unit's, as while arguments are
- * pushed; and the pc of its exception handler, or SPK_NO_PC for none. Neither needs a GC map. */
+/* Likewise: a step to the caller that is not the unit's, as while arguments are pushed. */
 SPK_API void spk_set_site_step(spk_recorder *recorder, spk_site_handle site, spk_step step);
+
+/* Likewise: the pc at which this unit catches what is thrown at the site, or SPK_NO_PC. The handler
+ * has no state of its own: it starts from the site's registers and stack. */
 SPK_API void spk_set_handler(spk_recorder *recorder, spk_site_handle site, int64_t pc);
 
 /* Ends the open site as if it had never been begun. An error stays latched. */
@@ -117,8 +119,11 @@ SPK_API void spk_add_map(spk_recorder *recorder);
  * base as a root of its own too. */
 SPK_API void spk_add_root(spk_recorder *recorder, spk_value place);
 SPK_API void spk_add_derived_root(spk_recorder *recorder, spk_value place, spk_value base);
-SPK_API void spk_add_tagged_root(spk_recorder *recorder, spk_value place, spk_value tag);
 SPK_API void spk_add_saved_register(spk_recorder *recorder, spk_value place, spk_value reg);
+
+/* For a value whose tag lies in another place, as on a 32-bit VM that boxes in NaNs. One that holds
+ * its own tag is a plain root, of a type of SPK_CLASS_ENCODED. */
+SPK_API void spk_add_tagged_root(spk_recorder *recorder, spk_value place, spk_value tag);
 
 /* Adds a map, and roots of any kind, as spk_read_roots gives them. */
 SPK_API void spk_add_roots(spk_recorder *recorder, const spk_root *roots, size_t count);
@@ -130,7 +135,7 @@ SPK_API void spk_add_stack_roots(spk_recorder *recorder, uint8_t type, int32_t f
 
 /* ---- The unit: at any time before spk_finish ---- */
 
-/* Two host numbers that the blob keeps, 0 by default. */
+/* Both are 0 by default. A walker that steps by size uses the second, in the host's convention. */
 SPK_API void spk_set_code_size(spk_recorder *recorder, uint32_t bytes);
 SPK_API void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes);
 
@@ -138,7 +143,8 @@ SPK_API void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes);
  * number that spk_set_frame_size sets. */
 SPK_API void spk_set_unit_step(spk_recorder *recorder, spk_step step);
 
-/* For a register that the prologue saves: once for each. See spk_saved_register. */
+/* Once for each register that the prologue saves. `offset` counts from the CALLER's stack pointer.
+ * Unlike spk_add_saved_register it gives no site a map: one with no roots needs spk_add_map. */
 SPK_API void spk_add_unit_saved_register(spk_recorder *recorder, int32_t offset, uint16_t reg);
 
 SPK_API void spk_set_describes(spk_recorder *recorder, spk_describes describes);

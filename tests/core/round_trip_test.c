@@ -159,7 +159,7 @@ Test(round_trip, a_unit_names_a_node_only_if_some_value_is_one) {
         blob packed = blob_of(&unit);
         spk_unit opened;
         spk_open(&opened, packed.bytes, packed.size);
-        cr_assert_eq(spki_names_a_node(&opened), node_count == 1);
+        cr_assert_eq(spki_may_have_node_faults(&opened), node_count == 1);
         free(packed.bytes);
         model_free(&unit);
     }

@@ -1,4 +1,5 @@
 /* What spk_verify would refuse may still be read. A read's work then stays within the limits. */
+#include "format/format.h"
 #include "format/sketch.h"
 
 /* The test frees the bytes. */
@@ -56,5 +57,21 @@ Test(unverified, a_unit_saves_no_more_registers_than_the_limit) {
     spk_unit unit;
     blob crafted = open_refused(s, &unit);
     cr_assert_eq(spk_read_unit_saved_registers(&unit, NULL, 0), SPK_MAX_UNIT_SAVES);
+    free(crafted.bytes);
+}
+
+/* spk_verify leaves this fault too, so `scopepack verify` must not skip the unit. */
+Test(unverified, a_typed_piece_that_is_a_literal_is_looked_for_though_no_value_is_a_node) {
+    sketch *s = sketch_of_version_2(1);
+    add_fields(&s->more_parts, "2:n");
+    add_entry(s, TAG_LITERAL_REF, 0);
+    uint32_t args = add_group(s, "1:3 0:3 1:1 0:1");
+    s->sites[0].offsets[ANNEX_COLUMN] =
+        add_group(s, "0:n 1:n 2:n 0:n 0:5 %d:2 %u:1", SPK_OP_TYPED_PIECES, args);
+    blob crafted = sketch_finish(s);
+    spk_unit unit;
+    cr_assert_eq(spk_verify(crafted.bytes, crafted.size, NULL, NULL), SPK_OK);
+    spk_open(&unit, crafted.bytes, crafted.size);
+    cr_assert(spki_may_have_node_faults(&unit));
     free(crafted.bytes);
 }

@@ -416,13 +416,13 @@ spk_value spki_get_entry(const spki_layout *layout, uint64_t index) {
     return value;
 }
 
-bool spki_names_a_node(const spk_unit *unit) {
+bool spki_may_have_node_faults(const spk_unit *unit) {
     const spki_layout *layout = spki_layout_of(unit);
     uint32_t index = 0;
     while (index < layout->dictionary_count && spki_get_entry(layout, index).kind != SPK_NODE) {
         index++;
     }
-    return index < layout->dictionary_count;
+    return index < layout->dictionary_count || layout->parts & SPKI_PART_NEW_KINDS;
 }
 
 /* ---- Checking ---- */

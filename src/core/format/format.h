@@ -186,7 +186,8 @@ spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *bl
 
 /* ---- Reading, beyond <scopepack/reader.h> ---- */
 
-/* Whether any value of the unit is an SPK_NODE. If none is, no site has a fault in its nodes. */
-bool spki_names_a_node(const spk_unit *unit);
+/* False if no site can have one of the faults that spk_verify leaves: no value of the unit is an
+ * SPK_NODE, and it has no typed pieces. */
+bool spki_may_have_node_faults(const spk_unit *unit);
 
 #endif

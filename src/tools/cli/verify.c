@@ -10,7 +10,7 @@
 enum { BASE_STEPS = 1 << 27, STEPS_PER_BYTE = 256 };
 
 static bool check_sites(const cli_unit *unit, uint64_t *steps_left) {
-    if (!spki_names_a_node(&unit->unit)) {
+    if (!spki_may_have_node_faults(&unit->unit)) {
         return true;
     }
     spki_decoder decoder;
