@@ -4,8 +4,8 @@
 #include <criterion/criterion.h>
 #include <csignal>
 #include <map>
-#include <sys/time.h>
 #include <thread>
+#include <unistd.h>
 
 namespace {
 
@@ -50,6 +50,19 @@ int64_t call_sampling_each_instruction(Vm &vm, const char *name, int64_t argumen
     int64_t result = vm.thread.call(function, argument);
     __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~trap_flag);
     return result;
+}
+
+/* A timer of the whole process would interrupt the threads that compile too. */
+timer_t start_timer_of_this_thread(int signal) {
+    sigevent event{};
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = signal;
+    event._sigev_un._tid = gettid();
+    itimerspec period{{0, 200'000}, {0, 200'000}};
+    timer_t timer;
+    cr_assert(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+              timer_settime(timer, 0, &period, nullptr) == 0);
+    return timer;
 }
 
 std::map<std::string, size_t> count_stacks() {
@@ -97,9 +110,8 @@ Test(samples, each_instruction_gives_a_true_stack) {
     for (const char *attributes : {"uwtable", R"(uwtable "frame-pointer"="all")"}) {
         Vm vm;
         vm.jit.add(replaced(read_ir("program.ll"), "uwtable", attributes));
-        int64_t expected = vm.run()[5];
-        vm.collects = true;
         vm.guard_limit = 0;
+        int64_t expected = vm.run()[5];
         cr_assert_eq(call_sampling_each_instruction(vm, "outer", 5), expected);
         cr_assert_eq(expect_true_stacks(), true_stacks().size());
     }
@@ -107,12 +119,19 @@ Test(samples, each_instruction_gives_a_true_stack) {
 
 Test(samples, modules_come_and_go_meanwhile) {
     Vm vm;
-    const std::string program = read_ir("program.ll"), loop = read_ir("loop.ll");
+    const std::string loop = read_ir("loop.ll");
+    /* Without this delay, nearly all the time would be the collector's. */
+    const std::string program = replaced(read_ir("program.ll"), "%callee = load", R"(
+          br label %delay
+        delay:
+          %count = phi i64 [ 0, %0 ], [ %next, %delay ]
+          %ignored = load volatile i64, ptr @guard_limit
+          %next = add i64 %count, 1
+          %again = icmp ult i64 %next, 20000
+          br i1 %again, label %delay, label %go
+        go:
+          %callee = load)");
     std::atomic<bool> done{false};
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    pthread_sigmask(SIG_BLOCK, &alarm, nullptr); /* for the thread below to inherit */
     std::thread compiler([&] {
         do {
             auto module = vm.jit.add(loop);
@@ -120,10 +139,8 @@ Test(samples, modules_come_and_go_meanwhile) {
             vm.jit.remove(*module);
         } while (!done);
     });
-    pthread_sigmask(SIG_UNBLOCK, &alarm, nullptr);
     sample_on(SIGALRM, vm);
-    itimerval timer{{0, 200}, {0, 200}};
-    setitimer(ITIMER_REAL, &timer, nullptr);
+    timer_t timer = start_timer_of_this_thread(SIGALRM);
 
     std::vector<int64_t> expected;
     for (size_t round = 1; round <= 8; round++) {
@@ -135,11 +152,10 @@ Test(samples, modules_come_and_go_meanwhile) {
         vm.guard_limit = 4;
         do {
             cr_assert(vm.run() == expected);
-        } while (in_compiled_code < 3 * round);
+        } while (in_compiled_code < 50 * round);
         vm.jit.remove(*module);
     }
-    timer = {};
-    setitimer(ITIMER_REAL, &timer, nullptr);
+    timer_delete(timer);
     done = true;
     compiler.join();
     cr_assert_gt(expect_true_stacks(), 1);
