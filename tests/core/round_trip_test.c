@@ -76,6 +76,23 @@ Test(round_trip, nothing_carries_over_from_a_spill_to_a_register) {
     expect_round_trip(&unit);
 }
 
+Test(round_trip, lists_of_equal_bytes_and_other_local_counts_are_not_shared) {
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    uint64_t state = 1;
+    for (uint32_t i = 0; i < 2000; i++) {
+        /* Each is stored as one gap of 0, in as many bits as the others. */
+        spk_begin_site(recorder, i, 0);
+        spk_begin_frame(recorder, 0, 0, 0);
+        spk_add_value(recorder, spk_reg(SPK_REF, 0));
+        spk_add_dead(recorder, 65536 + random_below(&state, 65535));
+        spk_end_site(recorder);
+    }
+    blob packed = finish_blob(recorder);
+    cr_assert_eq(spk_verify(packed.bytes, packed.size, NULL, NULL), SPK_OK);
+    free(packed.bytes);
+    spk_recorder_destroy(recorder);
+}
+
 Test(round_trip, an_empty_map_between_two_equal_ones_stays_empty) {
     for (int in_register = 0; in_register < 2; in_register++) {
         model_unit unit = unit_of_sites(3);

@@ -100,15 +100,16 @@ Test(parts, a_table_of_methods_is_for_ids_of_more_than_12_bits) {
 
 Test(parts, hashes_as_ids_are_each_stored_once_though_they_differ_in_one_bit) {
     uint64_t state = 1;
-    for (uint32_t round = 0; round < 320; round++) {
-        model_unit unit = of_calls(30, 1, 32);
-        for (uint32_t i = 0; i < 30; i += 4) {
-            uint32_t id = (uint32_t)random_next(&state);
-            for (uint32_t j = i; j < i + 4 && j < 30; j++) {
-                unit.sites[j].frames->method = id ^ j % 2 << round % 32;
+    for (uint32_t round = 0; round < 32 * 200; round++) {
+        model_unit unit = of_calls(15, 1, 32);
+        uint32_t ids[12];
+        for (uint32_t i = 0; i < 15; i++) {
+            if (i < 12) {
+                ids[i] = i % 2 ? ids[i - 1] ^ 1U << round % 32 : (uint32_t)random_next(&state);
             }
+            unit.sites[i].frames->method = ids[i % 12];
         }
-        cr_assert_eq(header_of(unit).methods, 16);
+        cr_assert_eq(header_of(unit).methods, 12);
     }
 }
 
