@@ -30,19 +30,18 @@ typedef struct exiting {
     spk_machine machine;
     uint64_t *words; /* the registers, the frame and the literals */
     const char *frame_base;
-    spk_register *registers;
     uint64_t *slots[SIDE_COUNT];
     uint64_t sum; /* each side reads its innermost frame's position, as a VM would */
 } exiting;
 
 /* ---- The passes ---- */
 
-static const flat_site *exit_flat(const exiting *run, query at) {
+SPKI_INLINE const flat_site *exit_flat(const exiting *run, query at) {
     return flat_exit(&run->flat, &run->flat.units.items[at.unit], at.pc, run->words,
                      run->frame_base, run->slots[BASELINE_SIDE]);
 }
 
-static inline const spk_exit_result *exit_ours(const exiting *run, query at) {
+SPKI_INLINE const spk_exit_result *exit_ours(const exiting *run, query at) {
     spk_exit_target target = {run->slots[OUR_SIDE], MOST_SLOTS, NULL};
     spk_error error;
     if (spk_exit_at_site(run->exits, &run->units[at.unit], at.pc, &run->machine, &target, &error)) {
@@ -162,15 +161,11 @@ static void make_machine(exiting *run) {
         run->words[i] = (uint64_t)draw_below(&seed, UINT32_MAX) << 32;
         run->words[i] |= draw_below(&seed, UINT32_MAX);
     }
-    run->registers = bench_allocate(register_count + 1, sizeof *run->registers);
-    for (size_t i = 0; i < register_count; i++) {
-        run->registers[i] = (spk_register){.data = &run->words[i], .size = sizeof *run->words};
-    }
     const uint64_t *frame = run->words + register_count;
     run->frame_base = (const char *)(frame + below_base);
     run->machine = (spk_machine){.struct_size = sizeof run->machine,
                                  .frame_base = (uintptr_t)run->frame_base,
-                                 .registers = run->registers,
+                                 .register_words = run->words,
                                  .register_count = register_count,
                                  .memory_start = (uintptr_t)frame,
                                  .memory_size = frame_words * sizeof *frame};
@@ -251,7 +246,6 @@ void measure_exits(const workload *work, const timing_plan *plan, bool is_timed,
     free(run->hot.items);
     free(run->units);
     free(run->words);
-    free(run->registers);
     free(run->slots[BASELINE_SIDE]);
     free(run->slots[OUR_SIDE]);
     free(run);

@@ -60,6 +60,10 @@ typedef struct spk_machine {
      * SPK_ERROR_UNAVAILABLE. Without it, addresses are this process's own. */
     bool (*read)(void *context, uint64_t address, void *out, size_t size);
     void *context;
+
+    /* Optional, in place of `registers`, for a stub that saves them all in a row: register n is
+     * word n, up to `register_count`. It needs no table, and is the quickest to read. */
+    uint64_t *register_words;
 } spk_machine;
 
 /* ---- Deoptimization ---- */

@@ -38,10 +38,13 @@ typedef struct spk_exit_options {
     uint16_t frame_header; /* how many such slots come before each frame's first */
     uint64_t dead_slot;
 
-    /* For the general path. `host` is copied, and may be null. Its `context` goes to the two
-     * callbacks below too. Without `hold` or `decode`, those references stay bits, which suits a
-     * collector that moves nothing and already sees them. Bits that a callback returns become a
-     * slot by the rule for their type, so return a box that holds no reference unchanged. */
+    /* For the general path. It is copied, and may be null. Its `context` goes to the two callbacks
+     * below too. Its own callbacks see data, to which no rule has been applied.
+     *
+     * The direct path applies the rule to a reference's raw bits, and calls nothing. So `hold` or
+     * `decode` must lead to that same slot: by a handle and `slot_of`, or by the raw bits
+     * unchanged. If no rule can give the slot, make the type boxed. Without those two callbacks
+     * references stay bits, which suits a collector that moves nothing and already sees them. */
     const spk_host *host;
 
     /* Returns a handle, or bits that are the slot itself. It runs after the nodes are built and
@@ -77,8 +80,9 @@ typedef struct spk_exit_unit {
      * address, either call spk_exit_forget on every spk_exit, or give them another version. */
     uint64_t version;
 
-    /* The unit's constant pool, which is read at each exit as if it were a row of registers. A
-     * literal past its end goes to the host's `literal`, by the general path. */
+    /* The unit's constant pool, read at each exit. Literal n, in a frame or a node, is the low
+     * bytes of word n, and is then treated like a value from a place. One past the pool's end goes
+     * to the host's `literal`, by the general path. */
     const uint64_t *literals;
     size_t literal_count;
 } spk_exit_unit;
@@ -99,9 +103,10 @@ typedef struct spk_exit_frame {
 typedef struct spk_exit_result {
     const spk_exit_frame *frames; /* outermost first */
     uint32_t frame_count;
-    uint32_t first_extra, first_monitor, slot_count;
-    uint32_t site;
-    bool direct; /* which path it took */
+    uint32_t first_extra; /* where the frames end */
+    uint32_t first_monitor, slot_count;
+    uint32_t site, flags; /* its number, and spk_site_flags */
+    bool direct;          /* which path it took */
 } spk_exit_result;
 
 /* This struct never grows. */
@@ -120,14 +125,19 @@ typedef struct spk_exit_target {
  * SPK_ERROR_LIMIT, before any callback, if the slots are null or too few. After a failure no slot
  * has been written and every handle has been released, but what `lock` has retaken stays locked.
  *
- * The general path is for a site that has nodes, markers, boxed types, eliminated locks, SPK_MEM or
- * SPK_ADDRESS values, or more than 32 frames or 240 live values; for a register that is not saved
- * by `data` in at least 8 bytes; and for a machine with `read`. The direct path loads a narrow
- * value on the stack as the low part of a 64-bit word, so unless the machine is bounded, all of
- * that word must be readable.
+ * The general path is for:
+ * - a site with nodes, markers, boxed types, SPK_MEM or SPK_ADDRESS values, or registers from 512
+ * on;
+ * - one with a lock that is eliminated or is not on the stack, or in the build for size, any lock;
+ * - one with more than 32 frames, 256 live values or 65,535 slots;
+ * - a machine with `read`, or whose table has a needed register by `address` or in under 8 bytes.
+ * The direct path loads a narrow value on the stack as the low part of a 64-bit word, so unless the
+ * machine is bounded, all of that word must be readable.
  *
  * A callback other than `slot_of` may walk the stack, exit again through the same object, or leave
- * by longjmp or a C++ exception: see spk_exit_unwind. */
+ * by longjmp or a C++ exception: see spk_exit_unwind. The machine and the literals are read before
+ * any callback but `hold` and `decode`, so the others may use the walker that the machine came
+ * from, unless a select's arm is read late, as spk_host explains. */
 SPK_API spk_status spk_exit_at_site(spk_exit *exits, const spk_exit_unit *unit, uint32_t site,
                                     const spk_machine *machine, spk_exit_target *target,
                                     spk_error *error);
@@ -137,7 +147,8 @@ SPK_API spk_status spk_exit_at_address(spk_exit *exits, const spk_exit_unit *uni
                                        uintptr_t return_address, const spk_machine *machine,
                                        spk_exit_target *target, spk_error *error);
 
-/* Drops the cached sites of a blob, or of all blobs for null. It never reads the blob. */
+/* Drops the cached sites of a blob, or of all blobs for null. It never reads the blob. To remove a
+ * unit from a code map does not do this. */
 SPK_API void spk_exit_forget(spk_exit *exits, const void *blob);
 
 /* ---- Callbacks that do not return ---- */

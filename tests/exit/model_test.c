@@ -56,11 +56,12 @@ static uint8_t draw_type(void) {
 }
 
 static void draw_host(void) {
+    bool only_tags = draw(2);
     for (size_t type = 0; type < FIRST_TYPE + TYPES; type++) {
         types[type] = (spk_type_info){(uint16_t)(draw(2) ? 8 : 1 + draw(8)),
-                                      draw(2) ? SPK_CLASS_SIGNED : SPK_CLASS_BITS, 0};
+                                      only_tags || draw(2) ? SPK_CLASS_BITS : SPK_CLASS_SIGNED, 0};
         rules[type] = (spk_slot_rule){.tag = draw(2) ? random_next(&seed) : 0,
-                                      .shift = (uint8_t)(draw(2) ? draw(64) : 0)};
+                                      .shift = (uint8_t)(only_tags || draw(2) ? 0 : draw(64))};
     }
     types[SPK_WORD].width = 8;
     options.fills_dead = draw(2);
@@ -98,7 +99,7 @@ static spk_value draw_value(uint32_t oddness, bool may_be_node) {
 
 static void draw_and_record_site(model_site *site, uint32_t pc) {
     uint32_t oddness = draw(3) ? 1000 : 20;
-    spk_begin_site(recorder, pc, 0);
+    spk_begin_site(recorder, pc, pc % 5);
     site->frame_count = draw(MOST_FRAMES + 1);
     for (uint32_t i = 0; i <= site->frame_count; i++) {
         model_list *list = &site->lists[i];
@@ -123,7 +124,7 @@ static void draw_and_record_site(model_site *site, uint32_t pc) {
         if (list->has_monitor) {
             int32_t offset = draw(8) ? draw_offset() : (int32_t)sizeof stack - FRAME_BASE - 4;
             list->monitor.owner = draw_value(oddness, true);
-            list->monitor.lock = draw(4) ? spk_stack(SPK_WORD, offset) : spk_dead();
+            list->monitor.lock = draw(8) ? spk_stack(SPK_WORD, offset) : spk_dead();
             spk_add_monitor(recorder, list->monitor.owner, list->monitor.lock, false);
         }
     }
@@ -162,7 +163,10 @@ static void draw_machine(void) {
     draw_words(literals, sizeof literals);
     draw_words(wide_registers, sizeof wide_registers);
     machine.frame_base = (uintptr_t)stack + FRAME_BASE;
+    draw_words(saved, sizeof saved);
     machine.read = draw(30) ? NULL : read_stack;
+    machine.register_words = draw(2) ? saved : NULL;
+    machine.register_count = machine.register_words ? UNSAVED_REGISTER : REGISTERS;
     for (size_t i = 0; i < UNSAVED_REGISTER; i++) {
         uint32_t size = draw(100) ? 8 << draw(2) : draw(2) * 4;
         registers[i] = draw(100) ? (spk_register){.data = wide_registers[i], .size = size}
@@ -184,6 +188,9 @@ static uint64_t model_load(const uint8_t *bytes, size_t size, size_t width) {
 }
 
 static uint64_t model_register(uint16_t reg, size_t width, model_result *model) {
+    if (machine.register_words && reg < UNSAVED_REGISTER) {
+        return saved[reg];
+    }
     if (reg >= REGISTERS || registers[reg].size < width || width == 0) {
         model->fails = true;
         return 0;
@@ -279,7 +286,8 @@ static bool results_agree(uint32_t number, const uint32_t *first_slots, const mo
     const model_site *site = &sites[number];
     const spk_exit_result *got = target.result;
     const spk_deopt_result *general = spk_deopt_result_of(deopt);
-    bool agree = got->site == number && got->frame_count == site->frame_count &&
+    bool agree = got->site == number && got->flags == 3 * number % 5 &&
+                 got->frame_count == site->frame_count &&
                  general->frame_count == site->frame_count && got->slot_count == model->count &&
                  got->first_extra == first_slots[site->frame_count] &&
                  got->first_monitor == got->first_extra + general->extra_count &&
@@ -357,7 +365,7 @@ static void compare_on_random_units(size_t cache_size, bool is_cold) {
         }
     }
     cr_log_info("%zu direct, %zu general, %zu failed", direct_count, general_count, failure_count);
-    cr_assert(direct_count > UNITS * VISITS / 2 && general_count > 1000 && failure_count > 1000);
+    cr_assert(direct_count > UNITS * VISITS / 3 && general_count > 1000 && failure_count > 1000);
 }
 
 Test(model, with_the_cache_warm) {

@@ -30,10 +30,11 @@ Test(slots, frames_come_first_then_the_extra_values_then_the_monitors) {
         VALUES(NUMBER(2));
         spk_begin_stack(recorder);
         VALUES(is_direct ? NUMBER(3) : spk_address(SPK_U64, 3, 0));
-        spk_add_monitor(recorder, spk_dead(), spk_dead(), false);
+        spk_add_monitor(recorder, spk_dead(), spk_stack(SPK_WORD, 0), false);
         spk_begin_extra(recorder);
         VALUES(NUMBER(4));
-        EXPECT_SLOTS(is_direct, 99, 1, 99, 99, 2, 3, 4, 5, (uintptr_t)&stack[2], 99, 0);
+        EXPECT_SLOTS(is_direct && PLANS_LOCKS, 99, 1, 99, 99, 2, 3, 4, 5, (uintptr_t)&stack[2], 99,
+                     (uintptr_t)stack);
         const spk_exit_frame frames[] = {{10, -1, 3, 1, 2, 0, 1, 0}, {20, 8, 0, 4, 1, 1, 1, 0}};
         cr_assert(target.result->frame_count == 2 && target.result->first_extra == 6 &&
                   target.result->first_monitor == 7 && target.result->site == 0);
@@ -124,7 +125,7 @@ Test(slots, the_largest_sites_for_the_direct_path_and_the_smallest_past_it) {
     options.cache_size = 1;
     for (uint32_t past = 0; past < 3; past++) {
         uint32_t frames = 32 + (past == 1);
-        uint32_t values = 240 + (past == 2);
+        uint32_t values = 256 + (past == 2);
         for (uint32_t i = 0; i < values; i++) {
             if (i < frames) {
                 spk_begin_frame(recorder, i, 0, 0);

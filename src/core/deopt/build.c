@@ -49,11 +49,12 @@ static bool build_slot_is_ready(const spk_deopt *deopt, const spk_datum *slot) {
     return slot->form != SPKI_SLOT_NODE || deopt->nodes.items[slot->bits].stage == SPKI_STAGE_MADE;
 }
 
-static spk_status build_slot(spk_deopt *deopt, spk_datum *slot) {
+static SPKI_COLD spk_status build_slot(spk_deopt *deopt, spk_datum *slot) {
     if (slot->form == SPKI_SLOT_NODE) {
         *slot = deopt->nodes.items[slot->bits].value;
     }
-    return slot->form > SPK_DATUM_HANDLE ? spki_host_look_up(deopt, slot) : SPK_OK;
+    unsigned callback = slot->form == SPKI_SLOT_MARKER ? SPK_CALLBACK_MARKER : SPK_CALLBACK_LITERAL;
+    return slot->form > SPK_DATUM_HANDLE ? spki_host_ask(deopt, callback, slot, slot) : SPK_OK;
 }
 
 static spk_status build_pieces(spk_deopt *deopt, spki_node_work *node) {
@@ -66,20 +67,22 @@ static spk_status build_pieces(spk_deopt *deopt, spki_node_work *node) {
             return status;
         }
     }
-    node->value = spki_finish_pieces(&joined);
-    return spki_deopt_keep_bytes(deopt, &node->value);
+    spk_datum whole = spki_finish_pieces(&joined);
+    return spki_deopt_keep(deopt, &whole, &node->value);
 }
 
 /* All the node's slots are done. */
 static spk_status build_finish_node(spk_deopt *deopt, spki_node_work *node) {
-    switch (node->op) {
-    case SPK_OP_OBJECT:
-    case SPK_OP_KEYED_OBJECT: return SPK_OK;
-    case SPK_OP_TYPED_PIECES:
-    case SPK_OP_SELECT: node->value = deopt->slots.items[node->first_slot]; return SPK_OK;
-    case SPK_OP_PIECES: return build_pieces(deopt, node);
-    default: return spki_host_replay(deopt, node);
+    const spk_datum *args = &deopt->slots.items[node->first_slot];
+    if (node->op == SPK_OP_PIECES) {
+        return build_pieces(deopt, node);
     }
+    if (node->op == SPK_OP_SELECT || node->op == SPK_OP_TYPED_PIECES) {
+        node->value = *args;
+    }
+    return node->op > SPK_OP_KEYED_OBJECT
+               ? spki_host_ask(deopt, SPK_CALLBACK_REPLAY, args, &node->value)
+               : SPK_OK;
 }
 
 /* Takes the top node one slot further. */
@@ -111,7 +114,7 @@ static spk_status build_step(spk_deopt *deopt, build_stack *stack) {
         return spki_host_set_field(deopt, node, done);
     }
     build_wake_waiters(deopt, stack, node);
-    return spki_host_allocate(deopt, node);
+    return spki_host_ask(deopt, SPK_CALLBACK_ALLOCATE, slot, &node->value);
 }
 
 static spk_status build_node(spk_deopt *deopt, uint32_t index) {
@@ -131,23 +134,39 @@ static spk_status build_node(spk_deopt *deopt, uint32_t index) {
     return SPK_OK;
 }
 
-spk_status spki_deopt_build_site(spk_deopt *deopt) {
-    deopt->current_node = SPK_NO_NODE;
-    for (size_t i = 0; i < deopt->site_slot_count; i++) {
-        /* By index, since fetching a late arm may move the slots. */
-        if (deopt->slots.items[i].form <= SPK_DATUM_HANDLE) {
-            continue;
-        }
-        spk_status status = SPK_OK;
-        if (!build_slot_is_ready(deopt, &deopt->slots.items[i])) {
-            status = build_node(deopt, (uint32_t)deopt->slots.items[i].bits);
-        }
-        if (status == SPK_OK) {
-            status = build_slot(deopt, &deopt->slots.items[i]);
-        }
-        if (status != SPK_OK) {
-            return status;
-        }
+/* By index, since fetching a late arm may move the slots. */
+static SPKI_COLD SPKI_NOINLINE spk_status build_site_slot(spk_deopt *deopt, size_t index) {
+    spk_status status = SPK_OK;
+    if (!build_slot_is_ready(deopt, &deopt->slots.items[index])) {
+        status = build_node(deopt, (uint32_t)deopt->slots.items[index].bits);
     }
-    return SPK_OK;
+    return status == SPK_OK ? build_slot(deopt, &deopt->slots.items[index]) : status;
+}
+
+/* Most slots that need building are literals. */
+SPKI_INLINE spk_status build_usual_site_slot(spk_deopt *deopt, size_t index) {
+    const spk_host *host = &deopt->host;
+    spk_datum *slot = &deopt->slots.items[index];
+    if (!SPKI_FOR_SPEED || slot->form != SPKI_SLOT_LITERAL || !host->literal ||
+        deopt->handles.count == deopt->handles.capacity) {
+        return build_site_slot(deopt, index);
+    }
+    spk_datum answer = {.form = SPK_DATUM_BITS, .type = slot->type, .width = slot->width};
+    return host->literal(host->context, slot->type, (uint32_t)slot->bits, &answer)
+               ? spki_host_accept(deopt, &answer, slot)
+               : spki_host_failed(deopt, SPK_CALLBACK_LITERAL, true, (uint32_t)slot->bits);
+}
+
+spk_status spki_deopt_make_values(spk_deopt *deopt) {
+    spk_status status = spki_deopt_fetch_site(deopt);
+    if (status != SPK_OK) {
+        return status;
+    }
+    deopt->current_node = SPK_NO_NODE;
+    for (uint32_t link = deopt->first_unbuilt; link != 0 && status == SPK_OK;) {
+        size_t index = link - 1;
+        link = deopt->slots.items[index].reserved;
+        status = build_usual_site_slot(deopt, index);
+    }
+    return status;
 }

@@ -11,16 +11,31 @@
 
 static const spk_deopt_result deopt_empty_result = {.failed_node = SPK_NO_NODE};
 
-spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator) {
+/* Any SPKI_ARRAY. */
+typedef SPKI_ARRAY(void) deopt_array;
+
+SPKI_COLD spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator) {
     spk_allocator kept = spki_allocator_or_libc(allocator);
     spk_deopt *deopt = spki_allocate_zeroed(&kept, 1, sizeof *deopt);
     if (!deopt) {
         return NULL;
     }
     deopt->allocator = kept;
-    deopt->result = deopt_empty_result;
+    spki_deopt_end(deopt);
     SPKI_TAKE_SIZED(spk_host, &deopt->host, host, &deopt->host_fault);
     return deopt;
+}
+
+bool spki_deopt_reserve(spk_deopt *deopt, void *array, size_t needed, size_t item_size) {
+    deopt_array any;
+    memcpy(&any, array, sizeof any);
+    if (needed > any.capacity &&
+        !spki_grow(&deopt->allocator, &any.items, &any.capacity, needed, item_size)) {
+        spki_fail_memory(deopt->error);
+        return false;
+    }
+    memcpy(array, &any, sizeof any);
+    return true;
 }
 
 void spki_deopt_end(spk_deopt *deopt) {
@@ -52,24 +67,23 @@ void spk_deopt_clear(spk_deopt *deopt) {
     deopt->phase = SPKI_DEOPT_IDLE;
 }
 
+#define DEOPT_ITEM_SIZE(type, name) sizeof(type),
+
 SPKI_COLD void spki_deopt_release_arrays(spk_deopt *deopt) {
-    spk_allocator allocator = deopt->allocator;
+    static const uint8_t item_sizes[] = {SPKI_DEOPT_ARRAYS(DEOPT_ITEM_SIZE)};
     while (deopt->first_chunk) {
         spki_wide_chunk *chunk = deopt->first_chunk;
         deopt->first_chunk = chunk->next;
-        spki_release(&allocator, chunk, 1, sizeof *chunk);
+        spki_release(&deopt->allocator, chunk, 1, sizeof *chunk);
     }
-    SPKI_RELEASE_ARRAY(&allocator, deopt->slots);
-    SPKI_RELEASE_ARRAY(&allocator, deopt->nodes);
-    SPKI_RELEASE_ARRAY(&allocator, deopt->monitors);
-    SPKI_RELEASE_ARRAY(&allocator, deopt->frames);
-    SPKI_RELEASE_ARRAY(&allocator, deopt->handles);
-    SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_frames);
-    SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_monitors);
-    SPKI_RELEASE_ARRAY(&allocator, deopt->recorded_values);
+    for (size_t i = 0; i < sizeof item_sizes; i++) {
+        deopt_array any;
+        memcpy(&any, (char *)deopt + offsetof(spk_deopt, slots) + i * sizeof any, sizeof any);
+        spki_release(&deopt->allocator, any.items, any.capacity, item_sizes[i]);
+    }
 }
 
-void spk_deopt_destroy(spk_deopt *deopt) {
+SPKI_COLD void spk_deopt_destroy(spk_deopt *deopt) {
     if (!deopt) {
         return;
     }
@@ -97,14 +111,14 @@ static void deopt_deliver_monitors(spk_deopt *deopt) {
 
 spk_status spki_deopt_retake_locks(spk_deopt *deopt) {
     deopt_deliver_monitors(deopt);
+    const spk_host *host = &deopt->host;
     for (size_t i = 0; i < deopt->monitors.count; i++) {
-        if (deopt->monitors.items[i].eliminated) {
-            spk_status status = spki_host_lock(deopt, i);
-            if (status != SPK_OK) {
-                return status;
-            }
-            deopt->monitors.items[i].held = true;
+        spk_deopt_monitor *monitor = &deopt->monitors.items[i];
+        if (monitor->eliminated &&
+            (!host->lock || !host->lock(host->context, &monitor->owner, monitor->lock_address))) {
+            return spki_host_failed(deopt, SPK_CALLBACK_LOCK, host->lock, i);
         }
+        monitor->held = true;
     }
     return SPK_OK;
 }
@@ -112,9 +126,9 @@ spk_status spki_deopt_retake_locks(spk_deopt *deopt) {
 static void deopt_deliver_frames(spk_deopt *deopt) {
     const spk_deopt_monitor *monitors = deopt->monitors.items;
     const spk_datum *values = &deopt->slots.items[deopt->monitors.count];
-    size_t count = deopt->recorded_frames.count;
+    size_t count = deopt->site.frame_count;
     for (size_t i = 0; i < count; i++) {
-        const spk_frame *recorded = &deopt->recorded_frames.items[count - 1 - i];
+        const spk_frame *recorded = &deopt->site.frames[count - 1 - i];
         deopt->frames.items[i] = (spk_deopt_frame){
             .method = recorded->method,
             .position = recorded->position,
@@ -132,7 +146,7 @@ static void deopt_deliver_frames(spk_deopt *deopt) {
     deopt->result.frames = deopt->frames.items;
     deopt->result.frame_count = count;
     deopt->result.extra = values;
-    deopt->result.extra_count = deopt->extra.count;
+    deopt->result.extra_count = deopt->site.extra.count;
 }
 
 spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
@@ -154,10 +168,7 @@ spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
 
     spk_status status = spki_deopt_begin(deopt, unit, site, machine, error);
     if (status == SPK_OK) {
-        status = spki_deopt_fetch_site(deopt);
-    }
-    if (status == SPK_OK) {
-        status = spki_deopt_build_site(deopt);
+        status = spki_deopt_make_values(deopt);
     }
     if (status == SPK_OK) {
         status = spki_deopt_retake_locks(deopt);

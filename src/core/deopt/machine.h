@@ -15,7 +15,18 @@ typedef spk_register spk_location;
 spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, const spk_unit *unit,
                              uint32_t site, spk_error *error);
 
-/* The width is 0 if the type has none that can be used. */
+/* The last entry stands for all the other types. */
+SPKI_INTERNAL const spk_type_info spki_standard_types[SPK_V512 + 2];
+
+/* What the host's table says, over the defaults. The host may have said nonsense. */
+SPKI_INLINE spk_type_info spki_stated_type(const spk_machine *machine, uint8_t type) {
+    spk_type_info standard = spki_standard_types[type <= SPK_V512 ? type : SPK_V512 + 1];
+    spk_type_info given = machine->types ? machine->types[type] : standard;
+    return (spk_type_info){given.width ? given.width : standard.width,
+                           given.type_class ? given.type_class : standard.type_class, 0};
+}
+
+/* The same, but the width is 0 if the type has none that can be used. */
 spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type);
 
 /* Finds exactly the bytes of a place, and checks them against the bounds. */
@@ -27,15 +38,25 @@ spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *
                                    uint64_t *out, spk_error *error);
 
 /* Reads a place, an address or a constant. A wide result points into `buffer`, which has room for
- * SPK_MAX_WIDTH bytes. `type` is what spki_machine_type gives for the value. */
-spk_status spki_machine_read(const spk_machine *machine, const spk_value *value, spk_type_info type,
-                             spk_datum *out, uint8_t *buffer, spk_error *error);
+ * SPK_MAX_WIDTH bytes. */
+spk_status spki_machine_read(const spk_machine *machine, spk_value value, spk_datum *out,
+                             uint8_t *buffer, spk_error *error);
+
+/* All zeros if the machine has no such register. */
+SPKI_INLINE spk_register spki_machine_register(const spk_machine *machine, uint16_t reg) {
+    if (reg >= machine->register_count) {
+        return (spk_register){0};
+    }
+    return machine->register_words
+               ? (spk_register){.data = &machine->register_words[reg], .size = sizeof(uint64_t)}
+               : machine->registers[reg];
+}
 
 spk_status spki_machine_lacks_type(uint8_t type, spk_error *error);
 
-/* Keeps the type's width of `bits`, extended as its class says. The width is not 0. */
+/* Keeps the type's width of `bits`, if it has one, extended as its class says. */
 SPKI_INLINE uint64_t spki_extend(uint64_t bits, spk_type_info type) {
-    if (type.width >= sizeof bits) {
+    if (type.width == 0 || type.width >= sizeof bits) {
         return bits;
     }
     uint64_t sign = (uint64_t)1 << (type.width * 8 - 1);

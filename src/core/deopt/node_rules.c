@@ -16,8 +16,8 @@ static uint8_t datum_byte(const spk_datum *datum, size_t significance) {
     return significance < datum->width ? bytes[spki_native_byte(datum->width, significance)] : 0;
 }
 
-spk_status spki_choose_arm(const spk_unit *unit, const spk_node *select, const spk_datum *selector,
-                           spk_value *arm, spk_error *error) {
+SPKI_COLD spk_status spki_choose_arm(const spk_unit *unit, const spk_node *select,
+                                     const spk_datum *selector, spk_value *arm, spk_error *error) {
     if (!datum_is_number(selector)) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT, "a selector is dead or is a reference");
     }
@@ -34,8 +34,8 @@ spk_status spki_choose_arm(const spk_unit *unit, const spk_node *select, const s
     return SPK_OK;
 }
 
-spk_status spki_add_piece(spki_joined *joined, const spk_machine *machine, const spk_datum *piece,
-                          spk_error *error) {
+SPKI_COLD spk_status spki_add_piece(spki_joined *joined, const spk_machine *machine,
+                                    const spk_datum *piece, spk_error *error) {
     if (!datum_is_number(piece) || piece->width == 0) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT,
                          "a piece is dead, is a reference or has no width");
@@ -54,7 +54,7 @@ spk_status spki_add_piece(spki_joined *joined, const spk_machine *machine, const
     return SPK_OK;
 }
 
-spk_datum spki_finish_pieces(spki_joined *joined) {
+SPKI_COLD spk_datum spki_finish_pieces(spki_joined *joined) {
     spk_datum whole = {.type = SPK_WORD, .width = (uint16_t)joined->width};
     /* Reverses the bytes on a big-endian processor, and swaps each with itself on the others. */
     for (size_t i = 0; i < joined->width / 2; i++) {
@@ -73,9 +73,9 @@ spk_datum spki_finish_pieces(spki_joined *joined) {
     return whole;
 }
 
-spk_status spki_read_typed_pieces(const spk_unit *unit, const spk_machine *machine,
-                                  const spk_node *node, spki_joined *joined, spk_datum *out,
-                                  spk_error *error) {
+SPKI_COLD spk_status spki_read_typed_pieces(const spk_unit *unit, const spk_machine *machine,
+                                            const spk_node *node, spki_joined *joined,
+                                            spk_datum *out, spk_error *error) {
     joined->width = 0;
     /* Each piece adds a byte or fails, so a long list is not read to its end. */
     for (uint32_t i = 0; i < node->args.count; i++) {
@@ -86,8 +86,7 @@ spk_status spki_read_typed_pieces(const spk_unit *unit, const spk_machine *machi
         }
         uint8_t buffer[SPK_MAX_WIDTH];
         spk_datum piece;
-        spk_status status = spki_machine_read(machine, &part, spki_machine_type(machine, part.type),
-                                              &piece, buffer, error);
+        spk_status status = spki_machine_read(machine, part, &piece, buffer, error);
         if (status != SPK_OK ||
             (status = spki_add_piece(joined, machine, &piece, error)) != SPK_OK) {
             return status;

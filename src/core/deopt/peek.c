@@ -24,10 +24,7 @@ static spk_status peek_leaf(peek_state *peek, const spk_value *value, spk_datum 
     case SPK_LITERAL: what = "a literal, which only the host can look up"; break;
     case SPK_MARKER: what = "a marker, which only the host can look up"; break;
     case SPK_NODE: what = "not built"; break;
-    default:
-        return spki_machine_read(&peek->machine, value,
-                                 spki_machine_type(&peek->machine, value->type), out, peek->buffer,
-                                 peek->error);
+    default: return spki_machine_read(&peek->machine, *value, out, peek->buffer, peek->error);
     }
     spki_fail(peek->error, SPK_ERROR_UNAVAILABLE, "the value is %s", what);
     return SPK_ERROR_UNAVAILABLE;
@@ -81,8 +78,8 @@ static spk_status peek_pieces(peek_state *peek, const spk_node *pieces, spki_joi
     return status;
 }
 
-spk_status spk_peek(const spk_unit *unit, uint32_t site, const spk_machine *machine,
-                    spk_value value, spk_peeked *out, spk_error *error) {
+SPKI_COLD spk_status spk_peek(const spk_unit *unit, uint32_t site, const spk_machine *machine,
+                              spk_value value, spk_peeked *out, spk_error *error) {
     peek_state peek = {.unit = unit, .site = site, .error = error};
     spk_node node = {0};
     spki_joined joined;

@@ -1,5 +1,4 @@
 /* The direct path: finds a site's plan, checks all that it needs, and only then writes. */
-#include "base/sized.h"
 #include "exit/state.h"
 
 /* Each check is stricter than spk_deopt_run's, as it asks for whole words. */
@@ -10,54 +9,77 @@ SPKI_INLINE bool direct_has_frame(const spki_plan *plan, const spk_machine *mach
            plan->window_size == 0;
 }
 
-SPKI_INLINE bool direct_find_registers(const spki_plan *plan, const spk_machine *machine,
-                                       uintptr_t *sources) {
-    const uint16_t *numbers = (const uint16_t *)(plan->moves + plan->move_count);
-    const spk_register *registers = machine->registers;
-    size_t known = machine->register_count;
-    for (size_t i = 0, count = plan->register_count; i < count; i++) {
-        if (SPKI_UNLIKELY(numbers[i] >= known)) {
-            return false;
+SPKI_INLINE uint64_t direct_load(const uintptr_t *sources, const spki_move *move) {
+    uint64_t word;
+    memcpy(&word, spki_address_to_pointer(sources[move->source] + (uintptr_t)move->offset),
+           sizeof word);
+    return word + move->addend;
+}
+
+/* These functions end by calling one another, so that none has registers to save. */
+static SPKI_NOINLINE spk_status direct_move(const spk_exit *exits, const spk_exit_unit *unit,
+                                            const spki_plan *plan, const spk_machine *machine,
+                                            spk_exit_target *target, const uint64_t *registers) {
+    static const uint64_t zero = 0;
+    uintptr_t sources[SPK_LITERAL + 1];
+    sources[SPK_REG] = (uintptr_t)registers;
+    sources[SPK_STACK] = (uintptr_t)machine->frame_base;
+    sources[SPKI_FROM_FRAME_BASE] = (uintptr_t)&machine->frame_base;
+    sources[SPK_CONST] = (uintptr_t)&zero;
+    sources[SPK_LITERAL] = (uintptr_t)unit->literals;
+    uint64_t *slots = target->slots;
+    target->result = &plan->result;
+    spki_fill_dead_slots(exits, slots, plan->result.slot_count);
+    const spki_move *move = plan->moves;
+    const spki_move *end = move + plan->move_count;
+    if (SPKI_FOR_SPEED && exits->rules_only_tag) {
+        for (; move != end; move++) {
+            slots[move->slot] = (direct_load(sources, move) & exits->masks[move->type]) +
+                                exits->addends[move->type];
         }
-        const spk_register *saved = &registers[numbers[i]];
-        if (SPKI_UNLIKELY(!saved->data || saved->size < sizeof(uint64_t))) {
-            return false;
-        }
-        sources[i] = (uintptr_t)saved->data + spki_native_low_part(saved->size, sizeof(uint64_t));
+        return SPK_OK;
     }
-    return true;
+    for (; move != end; move++) {
+        slots[move->slot] = spki_slot_by_rule(exits, move->type, direct_load(sources, move));
+    }
+    return SPK_OK;
+}
+
+/* Copies the registers that the plan reads from the machine's table into a row. */
+static SPKI_NOINLINE spk_status direct_gather(spk_exit *exits, const spk_exit_unit *unit,
+                                              const spki_plan *plan, const spk_machine *machine,
+                                              spk_exit_target *target, spk_error *error) {
+    uint64_t *words = exits->register_words;
+    for (const spki_move *move = plan->moves, *end = move + plan->move_count; move != end; move++) {
+        if (move->source != SPK_REG) {
+            continue;
+        }
+        size_t reg = (size_t)move->offset / sizeof *words;
+        const spk_register *saved = &machine->registers[reg];
+        if (!saved->data || saved->size < sizeof *words) {
+            return spki_exit_generally(exits, unit, plan->key, machine, target, error);
+        }
+        memcpy(&words[reg], (char *)saved->data + spki_native_low_part(saved->size, sizeof *words),
+               sizeof *words);
+    }
+    return direct_move(exits, unit, plan, machine, target, words);
 }
 
 static SPKI_NOINLINE spk_status direct_run_plan(spk_exit *exits, const spk_exit_unit *unit,
                                                 const spki_plan *plan, const spk_machine *machine,
                                                 spk_exit_target *target, spk_error *error) {
-    static const uint64_t zero = 0;
-    uintptr_t *sources = exits->sources;
-    if (SPKI_UNLIKELY(!plan->result.direct || !machine || !target ||
-                      machine->struct_size < SPKI_END_OF(spk_machine, SPKI_FIRST_END_spk_machine) ||
-                      machine->read || !target->slots ||
-                      plan->result.slot_count > target->capacity ||
-                      plan->literal_end > unit->literal_count || !direct_has_frame(plan, machine) ||
-                      !direct_find_registers(plan, machine, sources + SPKI_FROM_REGISTER))) {
+    if (SPKI_UNLIKELY(
+            !plan->result.direct || !machine || !target || machine->struct_size < sizeof *machine ||
+            machine->read || !target->slots || plan->result.slot_count > target->capacity ||
+            plan->literal_count > unit->literal_count ||
+            plan->register_count > machine->register_count || !direct_has_frame(plan, machine))) {
         return spki_exit_generally(exits, unit, plan->key, machine, target, error);
     }
-    sources[SPKI_FROM_ZERO] = (uintptr_t)&zero;
-    sources[SPKI_FROM_FRAME] = (uintptr_t)machine->frame_base;
-    sources[SPKI_FROM_LITERALS] = (uintptr_t)unit->literals;
-    sources[SPKI_FROM_FRAME_BASE] = (uintptr_t)&machine->frame_base;
-    uint64_t *slots = target->slots;
-    target->result = &plan->result;
-    spki_fill_dead_slots(exits, slots, plan->result.slot_count);
-    for (const spki_move *move = plan->moves, *end = move + plan->move_count; move != end; move++) {
-        uint64_t word;
-        memcpy(&word, spki_address_to_pointer(sources[move->source] + (uintptr_t)move->offset),
-               sizeof word);
-        slots[move->slot] = spki_slot_by_rule(exits, move->type, word + move->addend);
-    }
-    return SPK_OK;
+    return SPKI_LIKELY(machine->register_words)
+               ? direct_move(exits, unit, plan, machine, target, machine->register_words)
+               : direct_gather(exits, unit, plan, machine, target, error);
 }
 
-/* Apart from the lookup, so that a hit saves no registers for these calls. */
 static SPKI_NOINLINE spk_status direct_miss(spk_exit *exits, const spk_exit_unit *unit,
                                             uint64_t key, const spk_machine *machine,
                                             spk_exit_target *target, spk_error *error) {

@@ -23,6 +23,7 @@ static void exit_set_rule(spk_exit *exits, uint8_t type, spk_type_info info, spk
         spki_fail(&exits->fault, SPK_ERROR_MISUSE, "type %u has a shift of 64 or more", type);
     }
     /* To extend a sign is to flip its bit and then subtract that bit. */
+    exits->rules_only_tag &= sign == 0 && rule.shift == 0;
     exits->masks[type] = mask;
     exits->signs[type] = sign;
     exits->factors[type] = (uint64_t)1 << rule.shift % 64;
@@ -36,8 +37,7 @@ SPKI_COLD spk_exit *spk_exit_create(const spk_exit_options *options,
                                     const spk_allocator *allocator) {
     spk_allocator kept = spki_allocator_or_libc(allocator);
     spk_exit_options given;
-    spk_error fault = {0};
-    SPKI_TAKE_SIZED(spk_exit_options, &given, options, &fault);
+    SPKI_TAKE_SIZED(spk_exit_options, &given, options, NULL);
 
     size_t cache_size = given.cache_size ? given.cache_size : EXIT_DEFAULT_CACHE_SIZE;
     cache_size = SPKI_MIN(cache_size, EXIT_LARGEST_CACHE_SIZE);
@@ -50,9 +50,9 @@ SPKI_COLD spk_exit *spk_exit_create(const spk_exit_options *options,
         return NULL;
     }
     memset(exits, 0, offsetof(spk_exit, buckets));
-    exits->options = given;
+    SPKI_TAKE_SIZED(spk_exit_options, &exits->options, options, &exits->fault);
     exits->allocator = kept;
-    exits->fault = fault;
+    exits->rules_only_tag = true;
     exits->bucket_mask = (uint32_t)(bucket_count - 1);
     exits->plans_start = (uint32_t)plans_start;
     exits->last_start = (uint32_t)(size - SPKI_LARGEST_PLAN);
@@ -85,7 +85,6 @@ SPKI_COLD void spk_exit_destroy(spk_exit *exits) {
         spki_exit_level *level = exits->first_level;
         exits->first_level = level->inner;
         spki_deopt_release_arrays(&level->deopt);
-        SPKI_RELEASE_ARRAY(&allocator, level->frames);
         spki_release(&allocator, level, 1, sizeof *level);
     }
     spki_release(&allocator, exits, 1, exits->size);

@@ -27,6 +27,7 @@ static spki_exit_level *general_enter(spk_exit *exits) {
         }
         level->deopt.allocator = exits->allocator;
         level->deopt.host = exits->host;
+        level->deopt.box = exits->options.box;
         level->outer = exits->level;
         *next = level;
     }
@@ -44,8 +45,7 @@ static spk_status general_box(const spk_exit *exits, spk_deopt *deopt) {
                       datum->width > spki_machine_type(&deopt->machine, SPK_WORD).width;
         if (datum->form == SPK_DATUM_BYTES ||
             (is_bits && (exits->obstacles[datum->type] == SPKI_TYPE_IS_BOXED || is_cut))) {
-            spk_status status =
-                spki_host_convert(deopt, SPKI_CALLBACK_BOX, exits->options.box, datum, datum);
+            spk_status status = spki_host_ask(deopt, SPKI_CALLBACK_BOX, datum, datum);
             if (status != SPK_OK) {
                 return status;
             }
@@ -89,7 +89,7 @@ static void general_write_slots(const spk_exit *exits, const spki_exit_level *le
         data = general_write(exits, data, frame->local_count + frame->stack_count, slots,
                              frame->first_slot);
     }
-    general_write(exits, data, deopt->extra.count, slots, result->first_extra);
+    general_write(exits, data, deopt->site.extra.count, slots, result->first_extra);
 }
 
 /* Up to the first callback. */
@@ -101,23 +101,15 @@ static spk_status general_begin(const spk_exit *exits, spki_exit_level *level, c
         return status;
     }
     deopt->machine.types = exits->options.types;
-    size_t frame_count = deopt->recorded_frames.count;
-    if (!SPKI_RESERVE(&exits->allocator, level->frames, frame_count)) {
-        return spki_fail_memory(error);
-    }
-    spki_lay_out_slots(exits, deopt->recorded_frames.items, frame_count, deopt->extra.count,
-                       level->frames.items, &level->result);
-    level->result.site = site;
+    _Static_assert(sizeof(spk_exit_frame) <= sizeof(spk_deopt_frame), "they share their room");
+    spki_lay_out_slots(exits, &deopt->site, (spk_exit_frame *)deopt->frames.items, &level->result);
     return SPK_OK;
 }
 
 static spk_status general_finish(const spk_exit *exits, spki_exit_level *level,
                                  const spk_exit_target *target) {
     spk_deopt *deopt = &level->deopt;
-    spk_status status = spki_deopt_fetch_site(deopt);
-    if (status == SPK_OK) {
-        status = spki_deopt_build_site(deopt);
-    }
+    spk_status status = spki_deopt_make_values(deopt);
     if (status == SPK_OK) {
         status = general_box(exits, deopt);
     }
@@ -130,9 +122,9 @@ static spk_status general_finish(const spk_exit *exits, spki_exit_level *level,
     return status;
 }
 
-spk_status spki_exit_generally(spk_exit *exits, const spk_exit_unit *given, uint64_t key,
-                               const spk_machine *machine, spk_exit_target *target,
-                               spk_error *error) {
+SPKI_COLD spk_status spki_exit_generally(spk_exit *exits, const spk_exit_unit *given, uint64_t key,
+                                         const spk_machine *machine, spk_exit_target *target,
+                                         spk_error *error) {
     if (target) {
         target->result = NULL;
     }

@@ -16,7 +16,11 @@
 enum {
     SPKI_TYPE_COUNT = 256,
     SPKI_TYPE_OF_SLOT = SPK_FIRST_HOST_TYPE - 1, /* no value has it; its rule changes nothing */
-    SPKI_MOST_PLANNED_FRAMES = 32
+    SPKI_MOST_PLANNED_FRAMES = 32,
+    SPKI_MOST_MOVES = 256,
+    SPKI_MOST_PLANNED_REGISTERS = 512,
+    /* No value of this kind is planned. As a source, it is the word that holds the frame's base. */
+    SPKI_FROM_FRAME_BASE = SPK_ADDRESS
 };
 
 /* What keeps a type from the direct path. */
@@ -25,23 +29,22 @@ enum { SPKI_TYPE_IS_BOXED = 1, SPKI_TYPE_HAS_NO_WIDTH = 2 };
 /* A site is asked for by its number, or by this plus its pc. */
 #define SPKI_KEY_OF_PC ((uint64_t)1 << 32)
 
-/* In the cache, a plan comes after its frames. Its moves follow it, and then their registers. */
+/* In the cache, a plan comes after its frames. */
 typedef struct spki_plan {
     const void *blob;
     uint64_t version, key;
     uint32_t next_in_bucket, older; /* offsets from the spk_exit, or 0 */
     spk_exit_result result;
-    uint32_t literal_end;
-    int32_t window_offset; /* the moves load from this part of the frame */
+    uint32_t literal_count; /* that it needs */
+    int32_t window_offset;  /* the moves load from this part of the frame */
     uint32_t window_size;
-    uint16_t move_count, register_count;
+    uint16_t register_count, move_count;
     spki_move moves[];
 } spki_plan;
 
 /* An exit on the general path. Levels are kept once made, and never move. */
 typedef struct spki_exit_level {
     spk_deopt deopt;
-    SPKI_ARRAY(spk_exit_frame) frames;
     spk_exit_result result;
     struct spki_exit_level *outer, *inner;
 } spki_exit_level;
@@ -51,6 +54,8 @@ struct spk_exit {
     uint64_t masks[SPKI_TYPE_COUNT], signs[SPKI_TYPE_COUNT];
     uint64_t factors[SPKI_TYPE_COUNT], addends[SPKI_TYPE_COUNT];
     uint8_t obstacles[SPKI_TYPE_COUNT];
+
+    bool rules_only_tag; /* no rule shifts or extends a sign */
 
     spk_exit_options options;
     spk_host host;
@@ -64,11 +69,10 @@ struct spk_exit {
     spki_exit_level *first_level, *level; /* the latter is null at depth 0 */
 
     /* Scratch for a plan, and for its run. */
-    uintptr_t sources[SPKI_FROM_REGISTER + SPKI_MOST_MOVES];
     spk_frame recorded_frames[SPKI_MOST_PLANNED_FRAMES];
     union {
-        spk_live_value recorded_values[SPKI_MOST_MOVES];
-        spk_monitor recorded_monitors[SPKI_MOST_MOVES / 2];
+        spk_monitor recorded_monitors[SPKI_MOST_PLANNED_FRAMES];
+        uint64_t register_words[SPKI_MOST_PLANNED_REGISTERS];
     };
 
     spk_error fault; /* why the options were refused, if they were */
@@ -78,7 +82,7 @@ struct spk_exit {
 
 enum {
     SPKI_LARGEST_PLAN = SPKI_MOST_PLANNED_FRAMES * sizeof(spk_exit_frame) + sizeof(spki_plan) +
-                        SPKI_MOST_MOVES * (sizeof(spki_move) + sizeof(uint16_t))
+                        SPKI_MOST_MOVES * sizeof(spki_move)
 };
 
 SPKI_INLINE uint64_t spki_slot_by_rule(const spk_exit *exits, size_t type, uint64_t word) {
@@ -100,20 +104,21 @@ SPKI_INLINE uint32_t spki_site_of_key(const spk_unit *unit, uint64_t key) {
 }
 
 SPKI_INLINE void spki_fill_dead_slots(const spk_exit *exits, uint64_t *slots, size_t count) {
-    uint64_t dead = exits->options.dead_slot;
-    for (size_t i = 0; exits->options.fills_dead && i < count; i++) {
-        slots[i] = dead;
+    if (exits->options.fills_dead) {
+        for (uint64_t dead = exits->options.dead_slot; count > 0; count--) {
+            *slots++ = dead;
+        }
     }
 }
 
 /* ---- plan.c ---- */
 
-/* Adds a plan to the cache. Null if the site cannot be read at all. */
+/* Adds a plan to the cache. Null if there is no such site, or no room for its frames. */
 const spki_plan *spki_plan_exit(spk_exit *exits, const spk_exit_unit *given, uint64_t key);
 
-/* Sets `frames`, and all of `result` but `site` and `direct`. */
-void spki_lay_out_slots(const spk_exit *exits, const spk_frame *recorded, size_t frame_count,
-                        uint32_t extra_count, spk_exit_frame *frames, spk_exit_result *result);
+/* Sets `frames`, and all of `result` but `direct`. */
+void spki_lay_out_slots(const spk_exit *exits, const spki_site_outline *site,
+                        spk_exit_frame *frames, spk_exit_result *result);
 
 /* ---- general.c ---- */
 

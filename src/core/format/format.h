@@ -186,6 +186,12 @@ spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *bl
 
 /* ---- Reading, beyond <scopepack/reader.h> ---- */
 
+struct spki_moves;
+
+/* Adds a move for each live value of the list. */
+void spki_read_moves(const spk_unit *unit, const spk_list *list, uint32_t first_slot,
+                     struct spki_moves *moves);
+
 /* False if no site can have one of the faults that spk_verify leaves: no value of the unit is an
  * SPK_NODE, and it has no typed pieces. */
 bool spki_may_have_node_faults(const spk_unit *unit);

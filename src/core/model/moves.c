@@ -1,30 +1,20 @@
 #include "model/moves.h"
 
-#include "base/bits.h"
+const spki_moves spki_no_moves = {.lowest = {[SPK_STACK] = INT32_MAX},
+                                  .highest = {[SPK_REG] = -8,
+                                              [SPK_STACK] = INT32_MIN,
+                                              [SPK_MEM] = -1,
+                                              [SPK_ADDRESS] = -1,
+                                              [SPK_LITERAL] = -8,
+                                              [SPK_NODE] = -1,
+                                              [SPK_MARKER] = -1},
+                                  .scales = {[SPK_REG] = 8, [SPK_STACK] = 1, [SPK_LITERAL] = 8}};
 
 void spki_add_move(spki_moves *moves, spk_value value, uint32_t slot) {
-    spki_move move = {SPKI_FROM_ZERO, value.type, (uint16_t)slot, 0, value.bits};
-    if (value.kind == SPK_DEAD) {
-        return;
+    if (moves->next == moves->end || value.kind >= SPKI_SOURCE_COUNT ||
+        (value.kind == SPK_LITERAL && value.index > INT32_MAX / sizeof(uint64_t))) {
+        moves->refused = true;
+    } else if (value.kind != SPK_DEAD) {
+        spki_set_move(moves, moves->next++, value, slot);
     }
-    if (moves->count == SPKI_MOST_MOVES) {
-        moves->failed = true;
-        return;
-    }
-    if (value.kind == SPK_STACK) {
-        move.source = SPKI_FROM_FRAME;
-        move.offset = value.offset;
-        moves->lowest = SPKI_MIN(moves->lowest, value.offset);
-        moves->highest = SPKI_MAX(moves->highest, value.offset);
-    } else if (value.kind == SPK_REG) {
-        move.source = (uint8_t)(SPKI_FROM_REGISTER + moves->register_count);
-        moves->registers[moves->register_count++] = value.reg;
-    } else if (value.kind == SPK_LITERAL && value.index <= INT32_MAX / sizeof(uint64_t)) {
-        move.source = SPKI_FROM_LITERALS;
-        move.offset = (int32_t)(value.index * sizeof(uint64_t));
-        moves->literal_end = SPKI_MAX(moves->literal_end, value.index + 1);
-    } else if (value.kind != SPK_CONST) {
-        moves->failed = true;
-    }
-    moves->items[moves->count++] = move;
 }
