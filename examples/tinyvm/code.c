@@ -49,7 +49,7 @@ static void free_code(vm *vm, compiled *code) {
 }
 
 void free_replaced_code(vm *vm) {
-    begin_walk(vm, vm->walker);
+    begin_walk(vm);
     for (const spk_walk_frame *frame; (frame = spk_walk_next(vm->walker));) {
         if (frame->code) {
             ((compiled *)frame->code->host)->on_stack = true;
@@ -66,7 +66,7 @@ void free_replaced_code(vm *vm) {
         check(vm, spk_code_map_remove(vm->code_map, code->unit.start, &vm->failure));
         *link = code->next;
         for (spk_code removed; spk_code_map_reclaim(vm->code_map, &removed);) {
-            spk_exit_forget(vm->exits, removed.blob); /* the map has told only the walkers */
+            spk_exit_forget(vm->exits, removed.blob); /* the map has told only the walker */
             free_code(vm, removed.host);
             vm->events.units_freed++;
         }

@@ -22,7 +22,7 @@ static const reg value_registers[VALUE_REGISTER_COUNT] = {RBX, R12, R13, R14, R1
 enum { TYPE_TAGGED = SPK_FIRST_HOST_TYPE };
 extern const spk_type_info value_types[256];
 
-enum { CACHE_BYTES = 1 << 14 }; /* of decoded sites, for each walker and for the exits */
+enum { CACHE_BYTES = 1 << 14 }; /* of decoded sites, for the walker and for the exits */
 
 /* A site's flags. All but the first are guards. */
 typedef enum site_kind { SITE_CALL, SITE_OVERFLOW, SITE_TYPE, SITE_STACK } site_kind;
@@ -58,10 +58,10 @@ void free_all_code(vm *vm);
 value runtime_stub(void);
 
 spk_walker *create_walker(vm *vm);
-void begin_walk(vm *vm, spk_walker *walker);
+void begin_walk(vm *vm);
 void move_compiled_roots(vm *vm);
 
-/* Begins a walk with the VM's `walker`, and takes one step, which must lead to a frame. */
+/* Begins a walk, and takes one step, which must lead to a frame. */
 const spk_walk_frame *find_frame(vm *vm, const spk_walk_frame *(*step)(spk_walker *));
 
 /* ---- deoptimize.c ---- */

@@ -108,14 +108,14 @@ void arm_forced_guard(vm *vm) {
 }
 
 /* Has the function compiled again when it is next hot, without the guess that went wrong. */
-static void learn_from_failure(vm *vm, const compiled *failed, uint32_t site) {
+static void learn_from_failure(vm *vm, const compiled *failed, site_kind guard) {
     if (vm->guards_until_forced == 0) {
         arm_forced_guard(vm);
         if (random_below(&vm->random, FORCED_RECOMPILE_ODDS) != 0) {
             return;
         }
     }
-    if (spk_site_flags(&failed->opened, site) == SITE_STACK) {
+    if (guard == SITE_STACK) {
         return;
     }
     const frame *innermost = &vm->frames[vm->frame_count - 1];
@@ -143,7 +143,7 @@ value deoptimize(vm *vm) {
 
     int outer_frames = vm->frame_count;
     push_restored_frames(vm, target.slots, target.result);
-    learn_from_failure(vm, code, target.result->site);
+    learn_from_failure(vm, code, (site_kind)target.result->flags);
 
     /* The innermost frame runs the guarded instruction again. The compiled frame stays below us,
      * and will return what the outermost frame does. */

@@ -38,13 +38,13 @@ spk_walker *create_walker(vm *vm) {
     return spk_walker_create(vm->code_map, &options, vm->options.allocator);
 }
 
-void begin_walk(vm *vm, spk_walker *walker) {
+void begin_walk(vm *vm) {
     spk_stack_top top = top_above(vm, 0);
-    spk_walk_begin(walker, &top);
+    spk_walk_begin(vm->walker, &top);
 }
 
 const spk_walk_frame *find_frame(vm *vm, const spk_walk_frame *(*step)(spk_walker *)) {
-    begin_walk(vm, vm->walker);
+    begin_walk(vm);
     const spk_walk_frame *frame = step(vm->walker);
     if (!frame) {
         check(vm, spk_walk_end(vm->walker, &vm->failure));
@@ -62,35 +62,37 @@ static void visit_root(void *context, void *address, uint8_t type) {
     move_root(vm, address);
 }
 
-/* It may run within an exit, whose machine belongs to the other walker. */
+/* It may run within an exit, which has read all that it needs of the walker's frame by then. */
 void move_compiled_roots(vm *vm) {
     spk_root_visitor visitor = {.struct_size = sizeof visitor, .context = vm, .visit = visit_root};
     spk_stack_top top = top_above(vm, 0);
-    check(vm, spk_walk_roots(vm->inner_walker, &top, &visitor, &vm->failure));
+    check(vm, spk_walk_roots(vm->walker, &top, &visitor, &vm->failure));
 }
 
 /* ---- Throwing ---- */
 
 /* Only for the counts of --stress. A frame at a guard was finished by the interpreter. */
-static void count_unwound(vm *vm, const spk_walk_frame *catcher) {
-    begin_walk(vm, vm->inner_walker);
-    for (const spk_walk_frame *frame;
-         (frame = spk_walk_next(vm->inner_walker)) && frame->sp < catcher->sp;) {
+static void count_unwound(vm *vm) {
+    begin_walk(vm);
+    for (const spk_walk_frame *frame; (frame = spk_walk_next(vm->walker)) && frame->code;) {
         const spk_unit *unit = &((const compiled *)frame->code->host)->opened;
+        if (spk_site_handler(unit, frame->site) != SPK_NO_PC) {
+            vm->events.handlers_entered++;
+            break;
+        }
         if (spk_site_flags(unit, frame->site) == SITE_CALL) {
             vm->events.frames_unwound++;
             vm->events.inlined_frames_unwound += spk_read_chain(unit, frame->site, NULL, 0) - 1;
         }
     }
-    check(vm, spk_walk_end(vm->inner_walker, &vm->failure));
-    vm->events.handlers_entered += catcher->handler != 0;
+    check(vm, spk_walk_end(vm->walker, &vm->failure));
 }
 
 /* Goes on at the nearest handler. If these frames have none, the walk stops at the interpreter that
  * called them, and that call returns THROWN. */
 static void throw_from(vm *vm, const runtime_call *call) {
+    count_unwound(vm);
     const spk_walk_frame *frame = find_frame(vm, spk_walk_to_handler);
-    count_unwound(vm, frame);
     vm->last_call = call->earlier;
     check(vm, spk_resume(vm->walker, frame, frame->handler ? frame->handler : frame->address,
                          frame->handler ? vm->exception : THROWN, &vm->failure));

@@ -46,7 +46,7 @@ void trace_deoptimized(const vm *vm, const compiled *code, const spk_exit_target
     FILE *out = vm->options.out;
     const spk_unit *unit = &code->opened;
     uint32_t site = target->result->site;
-    fprintf(out, "[jit] %s guard %s in %s, at pc %u\n", guards[spk_site_flags(unit, site)],
+    fprintf(out, "[jit] %s guard %s in %s, at pc %u\n", guards[target->result->flags],
             vm->guards_until_forced == 0 ? "forced to fail" : "failed", code->function->name,
             (unsigned)spk_site_pc(unit, site));
 

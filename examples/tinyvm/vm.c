@@ -27,14 +27,12 @@ vm *create_vm(program *program, vm_options options) {
     vm->recorder = spk_recorder_create(options.allocator);
     vm->code_map = spk_code_map_create(options.allocator);
     vm->walker = create_walker(vm);
-    vm->inner_walker = create_walker(vm);
     vm->exits = create_exits(vm);
     return vm;
 }
 
 void destroy_vm(vm *vm) {
     spk_exit_destroy(vm->exits);
-    spk_walker_destroy(vm->inner_walker);
     spk_walker_destroy(vm->walker);
     spk_code_map_destroy(vm->code_map);
     spk_recorder_destroy(vm->recorder);

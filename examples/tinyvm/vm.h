@@ -86,7 +86,6 @@ typedef struct vm {
     spk_recorder *recorder;
     spk_code_map *code_map;
     spk_walker *walker;
-    spk_walker *inner_walker; /* for a walk while a frame of `walker` is still in use */
     spk_exit *exits;
     struct compiled *compiled;      /* all that is in the code map */
     void *last_freed;               /* where the next code goes, if it fits */
