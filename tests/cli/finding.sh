@@ -50,3 +50,16 @@ expect_equal "$(positions --address 0x2008 2>errors)" 33
 expect_text errors 'left out 2 of 4 units'
 expect_failure 1 'unit 1 is damaged' scopepack list code.spk
 expect_equal "$(scopepack list code.spk 2>errors | cut -c1 | paste -s)" $'2\t3'
+
+# Where a unit came from survives the archive, and shows in each view of it.
+scopepack pack "$SPK_SOURCE/tests/cases/origin.jsonl" -o origin.spk
+scopepack dump origin.spk --json | cmp - "$SPK_SOURCE/tests/cases/origin.jsonl"
+expect_equal "$(scopepack lookup origin.spk 'a.B.f(I[[Ljava.lang.String;)V' 8 | sed 2d)" \
+    'unit 0: a/B.f(I[[Ljava/lang/String;)V, tier 4, compile id 18446744073709551615
+  site 0: pc 8 (0x8)
+    at a/B.f (position 0, inlined) on line 7
+    at a/B.f (position 3) in B.java:30'
+scopepack list origin.spk 'f(I[' >listed
+expect_text listed 'tier 4    id 18446744073709551615 at 0x1000'
+scopepack list origin.spk Interpreter >listed
+expect_text listed 'tier stub'

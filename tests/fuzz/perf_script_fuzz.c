@@ -6,7 +6,7 @@
 #include <scopepack/text.h>
 
 static const char unit[] =
-    "{\"name\":\"A$$Lambda$1.0x00007f0000001000.f\",\"code_size\":64,"
+    "{\"name\":\"A$$Lambda$1.0x00007f0000001000.f\",\"signature\":\"([ILa/B;)V\",\"code_size\":64,"
     "\"code_address\":32512,\"load_time\":1000000000,\"unload_time\":3000000000,\"sites\":[{\"pc\":"
     "32,\"frames\":[{\"method\":1,\"position\":1},{\"method\":2,\"position\":0}]}]}";
 

@@ -5,7 +5,7 @@ source "$SPK_SOURCE/tests/support/common.sh"
 need_tool jq
 
 canonical() {
-    jq -cS '(.sites[] | select(.roots) | .roots) |= sort'
+    jq -cS 'del(.tier) | (.sites[] | select(.roots) | .roots) |= sort'
 }
 
 expect_units() {

@@ -9,5 +9,5 @@ for capture in "$SPK_SOURCE"/bench/corpus/*.capture.jsonl.gz; do
     scopepack import hotspot "$capture" -o imported.spk
     scopepack pack "$SPK_SHARED/corpus/$name.jsonl.gz" -o expected.spk
     scopepack dump expected.spk --json >expected.jsonl
-    scopepack dump imported.spk --json | sed 's/"native_size":[0-9]*,//' | cmp - expected.jsonl
+    scopepack dump imported.spk --json | sed 's/"native_size":[0-9]*,//; s/"tier":[0-9],//' | cmp - expected.jsonl
 done

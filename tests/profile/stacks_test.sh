@@ -101,3 +101,28 @@ LC_ALL=C sed -i 's/old/odd/' code.spk
 stacks <samples >folded
 expect_text folded 'main;top;leaf;[unknown] 2'
 expect_text errors 'unit 0 is damaged'
+
+# Lines, overloads and stubs. Code past the last site has no line, and a stub feeds no compiler.
+scopepack pack "$SPK_SOURCE/tests/cases/origin.jsonl" -o code.spk
+printf '%s\n' 1004 1010 2000 3000 >addresses
+expect_equal "$(stacks --lines --signatures --annotate <addresses)" 'Interpreter 1
+a/B.f(int,java/lang/String[][])_[j] 1
+a/B.f(int,java/lang/String[][]):30_[j];a/B.f():7_[i] 1
+g x, y_[j] 1'
+expect_equal "$(scopepack profile record code.spk addresses --signatures --format folded -o - 2>errors)" \
+    'a/B.f(int,java/lang/String[][]) 1
+a/B.f(int,java/lang/String[][]);a/B.f() 1
+g x, y 1'
+expect_text errors '3 recorded, 1 outside'
+
+# Between the sites of a unit that describes only its safepoints, no inlined callee is blamed.
+unit top $((0x7f0000002000)) ',"describes":"safepoints"' | scopepack pack - -o code.spk
+expect_equal "$(sample 1.000000 "7f0000002004 $jit" "7f0000002010 $jit" | stacks)" 'top;leaf;top 1'
+expect_equal "$(echo 7f0000002004 | scopepack profile record code.spk - --format folded -o -)" 'top 1'
+
+# A few bytes can hold millions of empty sites, so the search for a unit's method is bounded.
+seq 0 9999 | sed 's/.*/{"pc":&}/; 5000s/}/,"frames":[{"method":1,"position":0}]}/' | paste -sd, |
+    sed 's/.*/{"name":"far","methods":{"1":"near"},"code_address":65536,"sites":[&]}/' |
+    scopepack pack - -o code.spk
+expect_equal "$(printf '10000\n11000\n' | scopepack profile record code.spk - --format folded -o -)" \
+    $'far 1\nnear 1'

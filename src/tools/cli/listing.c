@@ -124,6 +124,17 @@ static void print_flags(uint32_t flags) {
     }
 }
 
+static void print_source_line(const spk_method_source *source, int32_t position) {
+    uint32_t line = spk_source_line(source, position);
+    if (source && source->file.size > 0) {
+        fputs(" in ", stdout);
+        cli_print_name(stdout, source->file);
+    }
+    if (line > 0) {
+        printf("%s%" PRIu32, source && source->file.size > 0 ? ":" : " on line ", line);
+    }
+}
+
 static void list_frame(listing *list, const spk_frame *frame, bool inlined) {
     const spk_method *method = spk_find_method(&list->unit->info, frame->method);
     fputs("    at ", stdout);
@@ -134,7 +145,9 @@ static void list_frame(listing *list, const spk_frame *frame, bool inlined) {
     }
     printf(" (position %" PRId32, frame->position);
     print_flags(frame->flags);
-    puts(inlined ? ", inlined)" : ")");
+    fputs(inlined ? ", inlined)" : ")", stdout);
+    print_source_line(spk_find_source(&list->unit->info, frame->method), frame->position);
+    putchar('\n');
     list_values(list, 8, "locals", &frame->values, 0, frame->local_count);
     list_values(list, 8, "stack", &frame->values, frame->local_count, frame->values.count);
     for (size_t i = 0, count = spki_decode_monitors(&list->decoder, frame); i < count; i++) {
@@ -230,7 +243,15 @@ static void print_heading(const cli_unit *unit) {
     if (info->present & SPK_HAS_NAME) {
         fputs(": ", stdout);
         cli_print_name(stdout, info->name);
+        cli_print_name(stdout, info->signature);
     }
+    if (info->tier > 0) {
+        printf(", tier %" PRIu32, info->tier);
+    }
+    if (info->compile_id > 0) {
+        printf(", compile id %" PRIu64, info->compile_id);
+    }
+    fputs(info->is_stub ? ", a stub" : "", stdout);
     printf("\n  %" PRIu32 " site%s in %zu bytes", sites, sites == 1 ? "" : "s", unit->blob.size);
     if (info->present & SPK_HAS_NATIVE_SIZE) {
         printf(" (the VM's own: %" PRIu64 ")", info->native_size);

@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "common/numbers.h"
 #include "io/input.h"
-#include "units/fields.h"
+#include "text/values.h"
+#include "units/words.h"
 
 #include <string.h>
 
@@ -41,15 +42,11 @@ static bool parse_build(spki_hotspot_capture *capture, const spki_field *line) {
     } else if (say_if_root.json) {
         return spki_field_expected(&say_if_root, "true or false");
     }
-    const char *word = json_string_value(describes.json);
-    method->describes = SPK_DESCRIBES_UNSTATED;
-    if (word && strcmp(word, "safepoints") == 0) {
-        method->describes = SPK_DESCRIBES_SAFEPOINTS;
-    } else if (word && strcmp(word, "all_code") == 0) {
-        method->describes = SPK_DESCRIBES_ALL_CODE;
-    }
-    return !describes.json || method->describes != SPK_DESCRIBES_UNSTATED ||
-           spki_field_expected(&describes, "\"safepoints\" or \"all_code\"");
+    uint8_t code = 0;
+    bool is_valid = spki_field_word(&describes, spki_describes_words, SPKI_COUNT_OF(spki_describes_words),
+                                    "\"safepoints\" or \"all_code\"", &code);
+    method->describes = (spk_describes)code;
+    return is_valid;
 }
 
 static bool is_present(const spki_field *field) {

@@ -50,7 +50,21 @@ static bool needs_escape(const char *start, const char *at, const char *end) {
     return *at == ';' || *at == '\\' || (at == start && (*at == ' ' || *at == '#'));
 }
 
+/* Without a branch, so that compilers check many bytes at once. */
+static bool is_plain(spk_bytes name) {
+    const uint8_t *bytes = name.data;
+    uint8_t is_odd = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        is_odd |= (bytes[i] <= '#') | (bytes[i] > '~') | (bytes[i] == ';') | (bytes[i] == '\\');
+    }
+    return !is_odd;
+}
+
 static void print_frame(spki_printer *out, spk_bytes name) {
+    if (is_plain(name)) {
+        spki_print_bytes(out, name.data, name.size);
+        return;
+    }
     const char *start = name.data, *end = start + name.size, *plain = start;
     for (const char *at = start; at < end; at++) {
         if (needs_escape(start, at, end)) {

@@ -70,15 +70,33 @@ static bool is_chain_trailer(const char *text) {
 
 static bool is_passed_over(spki_perf_reader *reader) {
     const spki_line *line = &reader->line;
-    if (line->text[0] == '\t') {
-        return *spki_skip_blanks(line->text) == '#';
-    }
     if (reader->sample_line > 0 && is_source_line(line)) {
         reader->last_frame_line += reader->last_frame_line + 1 == line->number;
         return true;
     }
     return is_comment(reader, line) || is_chain_trailer(line->text) ||
            strstr(line->text, "PERF_RECORD_") != NULL;
+}
+
+/* perf prints a frame as a tab, and then the address in a column of its own. Nearly every line is
+ * one, so it is told from the others first. */
+static bool parse_perfs_frame(const spki_line *line, uint64_t *address) {
+    if (line->text[0] != '\t' || line->size <= ADDRESS_WIDTH) {
+        return false;
+    }
+    const char *at = line->text + 1, *end = at + ADDRESS_WIDTH;
+    while (at < end - 1 && *at == ' ') {
+        at++;
+    }
+    uint64_t sum = 0;
+    unsigned all_digits = 0;
+    for (; at < end; at++) {
+        unsigned digit = spki_digit_value(*at);
+        all_digits |= digit;
+        sum = sum << 4 | digit;
+    }
+    *address = sum;
+    return all_digits < 16 && spki_ends_word(end);
 }
 
 static void advance(spki_perf_reader *reader) {
@@ -92,7 +110,8 @@ static void advance(spki_perf_reader *reader) {
             refuse(reader, line->number, line->text, fault);
             return;
         }
-        if (!is_passed_over(reader)) {
+        reader->is_perfs_frame = parse_perfs_frame(line, &reader->address);
+        if (reader->is_perfs_frame || !is_passed_over(reader)) {
             return;
         }
     }
@@ -101,23 +120,22 @@ static void advance(spki_perf_reader *reader) {
 
 /* ---- Frames ---- */
 
-/* perf prints a tab, and then the address in a column of its own. After a heading that cannot be a
- * whole sample, any indentation will do. */
+/* Where a frame is expected, any indentation will do. */
 static bool parse_frame(const spki_perf_reader *reader, bool is_expected, spki_perf_frame *frame) {
     const char *text = reader->line.text;
     if (!reader->has_line || !spki_is_blank(*text)) {
         return false;
     }
     frame->is_in_chain = true;
+    if (reader->is_perfs_frame) {
+        frame->address = reader->address;
+        frame->place = text + 1 + ADDRESS_WIDTH;
+        return true;
+    }
     frame->place = spki_parse_perf_address(spki_skip_blanks(text), &frame->address);
-    if (!frame->place) {
-        return false;
-    }
-    if (*text == '\t') {
-        return is_expected || frame->place == text + 1 + ADDRESS_WIDTH;
-    }
-    return is_expected && reader->has_indented_frames &&
-           !spki_parse_perf_heading(text, true).has_time;
+    return frame->place && is_expected &&
+           (*text == '\t' ||
+            (reader->has_indented_frames && !spki_parse_perf_heading(text, true).has_time));
 }
 
 bool spki_perf_next_frame(spki_perf_reader *reader, spki_perf_frame *frame) {

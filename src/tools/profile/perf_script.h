@@ -31,6 +31,8 @@ typedef struct spki_perf_reader {
 
     spki_line line; /* the next one, unless `is_line_used` */
     bool is_started, has_line, is_line_used;
+    bool is_perfs_frame; /* that line is; then this is its address */
+    uint64_t address;
     SPKI_ARRAY(char) heading;
     spki_perf_frame only_frame; /* of a sample with no chain; its `place` is null once taken */
     bool is_in_chain, has_indented_frames, saw_address;

@@ -6,11 +6,12 @@
 
 #include <inttypes.h>
 
-/* Few addresses make up nearly all frames, so each is expanded once and then found here. */
-enum { CACHE_BITS = 15, CACHE_SIZE = 1 << CACHE_BITS };
+/* Few addresses make up nearly all frames, so each is expanded once and remembered. Past this many
+ * all are forgotten, so that memory does not grow with the samples. */
+enum { MAX_REMEMBERED = 1 << 17 };
 
 typedef struct code_address {
-    const spki_code_index *code; /* null in an empty entry of the cache */
+    const spki_code_index *code;
     uint64_t address;
     bool is_return_address, has_time;
 } code_address;
@@ -20,8 +21,16 @@ typedef struct expansion {
     uint64_t from, until;
     spki_code_answer answer;
     bool is_compiled;
-    uint32_t chain; /* among `chains`, for SPKI_CODE_FOUND */
+    uint32_t depth; /* for SPKI_CODE_FOUND */
+    size_t start;   /* among the bytes of `chains` */
 } expansion;
+
+typedef struct sampled_frame {
+    uint64_t address;
+    size_t place; /* where its text starts in `places` */
+    bool has_address, is_return_address;
+    size_t expansion;
+} sampled_frame;
 
 typedef SPKI_ARRAY(uint32_t) frame_list;
 
@@ -30,10 +39,12 @@ typedef struct collector {
     const spki_stack_options *options;
     spki_perf_reader *reader;
     spki_stack_counts *counts;
-    expansion *cache;
+    SPKI_ARRAY(expansion) expansions;
+    spki_key_map by_address; /* a key only proposes an expansion, whose own key decides */
     spki_pool chains; /* of frames' numbers, innermost first */
     frame_list stack; /* the same, for the sample at hand */
-    spki_byte_builder name;
+    SPKI_ARRAY(sampled_frame) frames; /* of the sample at hand, as perf gave them */
+    spki_byte_builder places, name;
 } collector;
 
 static bool out_of_memory(const collector *work) {
@@ -93,7 +104,7 @@ static bool expand(collector *work, const code_address *key, expansion *entry) {
     spki_code_finding found =
         spki_find_code(&key->code->history, key->address - key->is_return_address,
                        key->has_time ? &work->reader->sample.time : NULL);
-    *entry = (expansion){*key, found.from, found.until, found.answer, false, 0};
+    *entry = (expansion){*key, found.from, found.until, .answer = found.answer};
     if (found.answer != SPKI_CODE_FOUND) {
         return true;
     }
@@ -111,30 +122,44 @@ static bool expand(collector *work, const code_address *key, expansion *entry) {
         return false;
     }
     spk_bytes frames = {work->stack.items + start, (work->stack.count - start) * sizeof(uint32_t)};
+    entry->depth = (uint32_t)(work->stack.count - start);
     work->stack.count = start;
-    return spki_pool_intern(work->set->allocator, &work->chains, frames, &entry->chain) ||
-           out_of_memory(work);
+    uint32_t number;
+    if (!spki_pool_intern(work->set->allocator, &work->chains, frames, &number)) {
+        return out_of_memory(work);
+    }
+    entry->start = work->chains.ends.items[number] - frames.size;
+    return true;
 }
 
-/* Null on failure. */
-static const expansion *find_expansion(collector *work, const code_address *key) {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    expansion *entry = &work->cache[key->address * golden_ratio >> (64 - CACHE_BITS)];
-    uint64_t time = work->reader->sample.time;
-    bool is_known = entry->key.address == key->address && entry->key.code == key->code &&
-                    entry->key.is_return_address == key->is_return_address &&
-                    entry->key.has_time == key->has_time && entry->from <= time &&
-                    time < entry->until;
-    return is_known || expand(work, key, entry) ? entry : NULL;
+/* Gives the frame the place of its expansion, which may be stale or empty. */
+static bool find_expansion(collector *work, sampled_frame *frame) {
+    const spk_allocator *allocator = work->set->allocator;
+    uint64_t key = frame->address * 2 + frame->is_return_address;
+    if (!spki_key_map_find(&work->by_address, key, &frame->expansion)) {
+        frame->expansion = work->expansions.count;
+        if (!SPKI_PUSH(allocator, work->expansions, (expansion){0}) ||
+            !spki_key_map_put(allocator, &work->by_address, key, frame->expansion)) {
+            return out_of_memory(work);
+        }
+    }
+    __builtin_prefetch(&work->expansions.items[frame->expansion]);
+    return true;
+}
+
+static bool is_current(const expansion *entry, const code_address *key, uint64_t time) {
+    return entry->key.address == key->address && entry->key.code == key->code &&
+           entry->key.is_return_address == key->is_return_address &&
+           entry->key.has_time == key->has_time && entry->from <= time && time < entry->until;
 }
 
 static bool push_expansion(collector *work, const expansion *entry) {
-    spk_bytes frames = spki_pool_string(&work->chains, entry->chain);
-    size_t count = work->stack.count + frames.size / sizeof(uint32_t);
+    size_t count = work->stack.count + entry->depth;
     if (!SPKI_RESERVE(work->set->allocator, work->stack, count)) {
         return out_of_memory(work);
     }
-    memcpy(work->stack.items + work->stack.count, frames.data, frames.size);
+    memcpy(work->stack.items + work->stack.count, work->chains.bytes.items + entry->start,
+           entry->depth * sizeof(uint32_t));
     work->stack.count = count;
     return true;
 }
@@ -158,32 +183,69 @@ static void count_depth(spki_stack_counts *counts, uint64_t depth) {
     counts->with_deepest_chain += depth == counts->deepest_chain;
 }
 
+static bool read_frames(collector *work, bool has_code) {
+    work->frames.count = work->places.bytes.count = 0;
+    bool is_return_address = false;
+    for (spki_perf_frame frame; spki_perf_next_frame(work->reader, &frame);) {
+        sampled_frame kept = {frame.address, work->places.bytes.count,
+                              has_code && spki_has_address(&frame, &work->counts->frames),
+                              is_return_address, 0};
+        spki_put_bytes(&work->places, frame.place, strlen(frame.place) + 1);
+        if (work->places.failed || !SPKI_PUSH(work->set->allocator, work->frames, kept)) {
+            return out_of_memory(work);
+        }
+        /* The first address below the kernel's frames is where the program was interrupted. */
+        is_return_address |= frame.address <= INT64_MAX;
+    }
+    count_depth(work->counts, work->frames.count);
+    return work->reader->error.status == SPK_OK;
+}
+
+/* Most of the time goes on waiting for memory. With one loop for each step, the waits of a sample's
+ * frames overlap. */
+static bool find_expansions(collector *work) {
+    if (work->expansions.count >= MAX_REMEMBERED) {
+        work->expansions.count = 0;
+        spki_key_map_release(work->set->allocator, &work->by_address);
+    }
+    sampled_frame *frames = work->frames.items;
+    for (size_t i = 0; i < work->frames.count; i++) {
+        if (frames[i].has_address && !find_expansion(work, &frames[i])) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < work->frames.count && work->chains.bytes.items; i++) {
+        if (frames[i].has_address) {
+            __builtin_prefetch(work->chains.bytes.items + work->expansions.items[frames[i].expansion].start);
+        }
+    }
+    return true;
+}
+
 static bool push_frames(collector *work) {
     const spki_perf_heading *sample = &work->reader->sample;
     code_address key = {.code = code_of(work->options, sample->process),
                         .has_time = sample->has_time && !work->options->placing.ignores_times};
+    bool is_fine = read_frames(work, key.code != NULL) && find_expansions(work);
     bool has_compiled_frame = false;
-    uint64_t depth = 0;
-    for (spki_perf_frame frame; spki_perf_next_frame(work->reader, &frame); depth++) {
-        static const expansion unknown = {.answer = SPKI_CODE_UNKNOWN};
-        key.address = frame.address;
-        const expansion *entry = key.code && spki_has_address(&frame, &work->counts->frames)
-                                     ? find_expansion(work, &key)
-                                     : &unknown;
-        if (!entry || !(entry->answer == SPKI_CODE_FOUND
-                            ? push_expansion(work, entry)
-                            : push_frame(work, spki_parse_perf_place(frame.place).symbol,
-                                         SPKI_FRAME_OTHER))) {
+    for (size_t i = 0; is_fine && i < work->frames.count; i++) {
+        const sampled_frame *frame = &work->frames.items[i];
+        expansion unknown = {.answer = SPKI_CODE_UNKNOWN};
+        expansion *entry = frame->has_address ? &work->expansions.items[frame->expansion] : &unknown;
+        key.address = frame->address;
+        key.is_return_address = frame->is_return_address;
+        if (frame->has_address && !is_current(entry, &key, sample->time) && !expand(work, &key, entry)) {
             return false;
         }
+        const char *place = (const char *)work->places.bytes.items + frame->place;
+        is_fine = entry->answer == SPKI_CODE_FOUND
+                      ? push_expansion(work, entry)
+                      : push_frame(work, spki_parse_perf_place(place).symbol, SPKI_FRAME_OTHER);
         work->counts->frames.answers[entry->answer]++;
         has_compiled_frame |= entry->is_compiled;
-        /* The first address below the kernel's frames is where the program was interrupted. */
-        key.is_return_address |= frame.address <= INT64_MAX;
     }
     work->counts->with_compiled_frames += has_compiled_frame;
-    count_depth(work->counts, depth);
-    return work->reader->error.status == SPK_OK;
+    return is_fine;
 }
 
 static bool refuse(const collector *work, spk_status status, const char *cause) {
@@ -225,16 +287,19 @@ spk_status spki_collect_stacks(spki_stack_set *set, const spki_stack_options *op
                       .options = options,
                       .reader = reader,
                       .counts = counts,
-                      .cache = spki_allocate_zeroed(allocator, CACHE_SIZE, sizeof(expansion)),
+                      .places.allocator = allocator,
                       .name.allocator = allocator};
-    while (work.cache && spki_perf_next_chosen(reader, choice) && add_sample(&work)) {
+    while (spki_perf_next_chosen(reader, choice) && add_sample(&work)) {
     }
-    if (!work.cache || (reader->error.status == SPK_OK && !spki_sort_stacks(set))) {
+    if (reader->error.status == SPK_OK && !spki_sort_stacks(set)) {
         out_of_memory(&work);
     }
-    spki_release(allocator, work.cache, CACHE_SIZE, sizeof(expansion));
+    SPKI_RELEASE_ARRAY(allocator, work.expansions);
+    spki_key_map_release(allocator, &work.by_address);
     spki_pool_release(allocator, &work.chains);
     SPKI_RELEASE_ARRAY(allocator, work.stack);
+    SPKI_RELEASE_ARRAY(allocator, work.frames);
+    spki_byte_builder_release(&work.places);
     spki_byte_builder_release(&work.name);
     return reader->error.status;
 }

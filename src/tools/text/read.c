@@ -4,6 +4,7 @@
 #include "io/input.h"
 #include "text/values.h"
 #include "units/methods.h"
+#include "units/origin.h"
 #include "units/words.h"
 
 #include <scopepack/text.h>
@@ -12,6 +13,7 @@ typedef struct text_reader {
     spk_allocator allocator;
     spk_recorder *recorder;
     spki_method_list methods;
+    spki_origin_storage origin;
 } text_reader;
 
 typedef bool record_item(spk_recorder *recorder, const spki_field *item);
@@ -216,6 +218,7 @@ static bool read_info(text_reader *reader, const spki_field *unit, spk_unit_info
     spki_field name = spki_member(unit, "name");
     *info = (spk_unit_info){.struct_size = sizeof *info, .present = name.json ? SPK_HAS_NAME : 0};
     return spki_field_text(&name, &info->name) &&
+           spki_field_origin(unit, &reader->origin, &reader->allocator, info) &&
            spki_field_methods(spki_member(unit, "methods"), &reader->methods, &reader->allocator,
                               info) &&
            read_optional(spki_member(unit, "native_size"), SPK_HAS_NATIVE_SIZE, &info->present,
@@ -231,8 +234,7 @@ static bool read_info(text_reader *reader, const spki_field *unit, spk_unit_info
 static bool record_unit(text_reader *reader, const spki_field *unit, spk_unit_info *info) {
     static const char *const keys[] = {"sites",       "name",        "methods",         "code_size",
                                        "frame_size",  "native_size", "code_address",    "load_time",
-                                       "unload_time", "step",        "saved_registers", "describes",
-                                       NULL};
+                                       "unload_time", "step",        "saved_registers", "describes", SPKI_ORIGIN_KEYS, NULL};
     spki_field describes_field = spki_member(unit, "describes");
     uint32_t code_size;
     uint8_t describes;
@@ -269,6 +271,7 @@ spk_status spk_text_read(spk_input *input, spk_recorder *recorder, spk_unit_call
         json_decref(unit.json);
     }
     SPKI_RELEASE_ARRAY(&reader.allocator, reader.methods);
+    spki_release_origin(&reader.allocator, &reader.origin);
     if (status != SPK_OK) {
         return spki_fail_at(error, status, spki_input_line_number(input), "%s", cause.message);
     }

@@ -286,6 +286,44 @@ static void put_methods(text_writer *writer, const spk_unit_info *info) {
     end(writer, "}");
 }
 
+static void put_unless_empty(text_writer *writer, const char *key, spk_bytes text) {
+    if (text.size > 0) {
+        put_string(writer, key, text);
+    }
+}
+
+static void put_lines(text_writer *writer, const spk_method_source *source) {
+    if (source->line_count == 0) {
+        return;
+    }
+    begin(writer, "lines", "[");
+    for (size_t i = 0; i < source->line_count && going(writer); i++) {
+        begin(writer, NULL, "[");
+        put_integer(writer, NULL, source->lines[i].position);
+        put_integer(writer, NULL, source->lines[i].line);
+        end(writer, "]");
+    }
+    end(writer, "]");
+}
+
+static void put_sources(text_writer *writer, const spk_unit_info *info) {
+    if (info->source_count == 0) {
+        return;
+    }
+    begin(writer, "sources", "{");
+    for (size_t i = 0; i < info->source_count && going(writer); i++) {
+        const spk_method_source *source = &info->sources[i];
+        char id[16];
+        snprintf(id, sizeof id, "%" PRIu32, source->id);
+        begin(writer, id, "{");
+        put_unless_empty(writer, "signature", source->signature);
+        put_unless_empty(writer, "file", source->file);
+        put_lines(writer, source);
+        end(writer, "}");
+    }
+    end(writer, "}");
+}
+
 static void put_optional(text_writer *writer, const char *key, bool present, uint64_t number) {
     if (present) {
         put_bits(writer, key, number, false);
@@ -298,6 +336,12 @@ static void put_unit(text_writer *writer, const spk_unit_info *info) {
     if (info->present & SPK_HAS_NAME) {
         put_string(writer, "name", info->name);
     }
+    put_unless_empty(writer, "signature", info->signature);
+    put_unless_zero(writer, "tier", info->tier);
+    put_optional(writer, "compile_id", info->compile_id != 0, info->compile_id);
+    if (info->is_stub) {
+        put_plain(writer, "stub", "true");
+    }
     put_unless_zero(writer, "code_size", spk_code_size(unit));
     put_step(writer, spk_site_step(unit, SPK_NO_SITE), (spk_step){0});
     put_unit_saves(writer);
@@ -305,6 +349,7 @@ static void put_unit(text_writer *writer, const spk_unit_info *info) {
         put_word(writer, "describes", spki_describes_words[spk_unit_describes(unit)]);
     }
     put_methods(writer, info);
+    put_sources(writer, info);
     put_optional(writer, "native_size", info->present & SPK_HAS_NATIVE_SIZE, info->native_size);
     put_optional(writer, "code_address", info->present & SPK_HAS_CODE_ADDRESS, info->code_address);
     put_optional(writer, "load_time", info->present & SPK_HAS_LOAD_TIME, info->load_time);
