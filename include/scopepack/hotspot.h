@@ -16,9 +16,11 @@
 extern "C" {
 #endif
 
-/* As spk_text_read, with one unit for each compiled method. Its `native_size` is the size of
- * HotSpot's three sections. No byte of the capture is trusted. A release other than 17, 21 and 25
- * is SPK_ERROR_UNSUPPORTED.
+/* As spk_text_read, with one unit for each compiled method, and one that `is_stub` for each other
+ * piece of code. A method's `native_size` is the size of HotSpot's three sections. No byte of the
+ * capture is trusted. A release other than 17, 21 and 25 is SPK_ERROR_UNSUPPORTED.
+ *
+ * An SPK_WORD value is 4 bytes wide: say so in `spk_machine.types` before you deoptimize.
  *
  * A JVM that was killed may leave half a line at the end. That is no failure: `*cut_line` gets the
  * line's number, and otherwise 0. If `cut_line` is null, it is SPK_ERROR_BAD_INPUT. */

@@ -47,7 +47,7 @@ static size_t tags_of(const spki_stack_set *set) {
     size_t tags = 0;
     spki_printer out;
     spki_printer_start(&out, &(spk_writer){sizeof(spk_writer), &tags, count_tags});
-    require(spki_print_flame_graph(&out, set, "samples") &&
+    require(spki_print_flame_graph(&out, set, "samples", 0) &&
             spki_printer_flush(&out, NULL) == SPK_OK);
     return tags;
 }

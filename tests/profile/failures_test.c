@@ -121,7 +121,7 @@ static spk_status draw_stacks(const spki_code_index *code, spki_perf_reader *rea
         spk_writer writer = test_writer(&output);
         spki_printer out;
         spki_printer_start(&out, &writer);
-        status = spki_print_flame_graph(&out, &set, "samples") ? SPK_OK : SPK_ERROR_MEMORY;
+        status = spki_print_flame_graph(&out, &set, "samples", 0) ? SPK_OK : SPK_ERROR_MEMORY;
         free(output.data);
     }
     spki_release_stack_set(&set);

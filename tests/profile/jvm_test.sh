@@ -20,8 +20,19 @@ awk '{ all += $NF } $1 == "Hot.spin;Hot.mix" { inlined = $NF }
      END { exit !(inlined >= 100 && inlined > all / 2) }' stacks ||
     fail "Hot.spin;Hot.mix does not have most of the samples"
 
-# perf's default fields, with and without call chains, are the same samples.
-for chains in --hide-call-graph --max-stack=9; do
-    perf script -i perf.data --ns $chains | scopepack profile record code.spk - --format folded -o - |
-        cmp - stacks
+# Other sets of perf's fields, with and without call chains, are the same samples.
+for fields in +pid time,period,ip comm,tid,time,event,ip,sym +misc,+tod,+insnlen; do
+    for chains in --hide-call-graph --max-stack=9; do
+        perf script -i perf.data --ns -F "$fields" $chains |
+            scopepack profile record code.spk - --format folded -o - | cmp - stacks
+    done
 done
+
+# Every sample counts, and without its inlined frames each stack is as deep as perf's.
+perf script -i perf.data --ns >chains
+scopepack profile stacks code.spk chains --annotate -o whole
+expect_equal "$(sed -E 's/;[^;]*_\[i\]//g' whole | awk -F ';' '{ n = split($NF, words, " ")
+        samples += words[n]; frames += NF * words[n] } END { print samples, frames }')" \
+    "$(awk '/^\t/ { frames++; depth++ } /^$/ { frames += !depth; depth = 0 } /cpu-clock/ { samples++ }
+        END { print samples, frames }' chains)"
+expect_text whole 'Hot.spin_[j];Hot.mix_[i] '

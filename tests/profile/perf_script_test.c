@@ -111,6 +111,9 @@ Test(perf_script, source_lines_registers_and_instructions_are_passed_over) {
                    "7f10,7f20 7f30 ");
     expect_samples("           401000 f ilen: 2 insn: 48 89\n  ??:0\n           402000\n  :0\n",
                    "401000 402000 ");
+    expect_samples("           401000\n  [kernel.kallsyms][ff]               0\n"
+                   "  kworker/u16:12            402000\n  rtld.c:566 insn: 48 8b\n",
+                   "401000 402000 ");
 }
 
 Test(perf_script, a_line_with_no_clear_address_is_refused_by_number) {

@@ -91,6 +91,7 @@ expect_text graph.svg 'class="inlined" x="400.00" width="400.00" y="0" height="1
 expect_text graph.svg 'class="compiled" x="800.00" width="400.00" y="64" height="16"><title>top (2 samples'
 expect_text graph.svg '<title>&lt;/title&gt;&lt;script&gt;&amp;"\x1b\xff\uffff; (1 samples'
 stacks --format svg <odd | cmp - graph.svg
+expect_equal "$(stacks --format svg --min-width 201 <odd | grep -c '<title>')" 7
 stacks <odd >folded
 expect_text folded '\x3b 1'
 stacks --format svg </dev/null >empty.svg

@@ -6,18 +6,33 @@
 #include "cli/units.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
 typedef struct drawing {
     const spki_stack_set *set;
     bool is_svg;
     const char *unit;
+    double min_width;
 } drawing;
+
+/* Negative if it is no width. */
+static double min_width_of(const cli_arguments *arguments) {
+    const char *text = cli_value(arguments, "min-width");
+    char *end = NULL;
+    double width = text ? strtod(text, &end) : 0.2;
+    return text && (end == text || *end) ? -1 : width;
+}
 
 bool cli_check_stack_options(const cli_arguments *arguments) {
     const char *format = cli_value(arguments, "format");
     if (format && strcmp(format, "svg") != 0 && strcmp(format, "folded") != 0) {
         cli_usage_error(arguments, "unknown format '%s': use folded or svg", format);
+        return false;
+    }
+    if (!(min_width_of(arguments) >= 0)) {
+        cli_usage_error(arguments, "--min-width takes a number of pixels, not '%s'",
+                        cli_value(arguments, "min-width"));
         return false;
     }
     return true;
@@ -35,7 +50,7 @@ static spk_status draw(void *context, const spk_writer *writer, spk_error *error
     spki_printer_start(&out, writer);
     if (!wanted->is_svg) {
         spki_print_folded_stacks(&out, wanted->set);
-    } else if (!spki_print_flame_graph(&out, wanted->set, wanted->unit)) {
+    } else if (!spki_print_flame_graph(&out, wanted->set, wanted->unit, wanted->min_width)) {
         return spki_fail_memory(error);
     }
     return spki_printer_flush(&out, error);
@@ -87,7 +102,7 @@ int cli_write_stacks(const cli_arguments *arguments, const char *archive_path,
     if (spki_collect_stacks(&set, &options, &samples.reader, &samples.choice, &counts) == SPK_OK) {
         report_stacks(&samples, &set, &counts);
         drawing wanted = {&set, wants_svg(arguments),
-                          options.weighs_by_period ? "events" : "samples"};
+                          options.weighs_by_period ? "events" : "samples", min_width_of(arguments)};
         status = cli_write_output(cli_value(arguments, "output"), NULL, draw, &wanted);
     } else {
         status = cli_report_samples(&samples, archive_path);

@@ -12,11 +12,12 @@
     {"lines", NULL, "add source lines to the names of compiled frames", 0, false},                 \
     {"period", NULL, "weigh each sample by its period, not as 1", 0, false},                       \
     {"by-thread", NULL, "start each stack with its thread's name", 0, false},                      \
+    {"min-width", "N", "draw no frame below N pixels; 0.2 by default", 0, false},                  \
     {"annotate", NULL, "in folded stacks, mark compiled _[j] and inlined _[i]", 0, false},         \
     CLI_SAMPLE_OPTIONS
 /* clang-format on */
 
-/* Reports a wrong --format. */
+/* Reports a wrong --format or --min-width. */
 bool cli_check_stack_options(const cli_arguments *arguments);
 
 /* Reads the samples, and writes --output. Returns the exit status. */

@@ -43,8 +43,9 @@ static bool parse_build(spki_hotspot_capture *capture, const spki_field *line) {
         return spki_field_expected(&say_if_root, "true or false");
     }
     uint8_t code = 0;
-    bool is_valid = spki_field_word(&describes, spki_describes_words, SPKI_COUNT_OF(spki_describes_words),
-                                    "\"safepoints\" or \"all_code\"", &code);
+    bool is_valid =
+        spki_field_word(&describes, spki_describes_words, SPKI_COUNT_OF(spki_describes_words),
+                        "\"safepoints\" or \"all_code\"", &code);
     method->describes = (spk_describes)code;
     return is_valid;
 }

@@ -4,13 +4,7 @@
 
 #include <inttypes.h>
 
-enum {
-    WIDTH = 1200,
-    ROW_HEIGHT = 16,
-    FOOTER_HEIGHT = 30,
-    NARROWEST_LABEL = 14,
-    FINEST_SHARE = 6000 /* a box below this part of the whole is not drawn */
-};
+enum { WIDTH = 1200, ROW_HEIGHT = 16, FOOTER_HEIGHT = 30, NARROWEST_LABEL = 14 };
 
 static const char *const kind_names[SPKI_FRAME_KIND_COUNT] = {"other", "compiled", "inlined"};
 
@@ -51,6 +45,7 @@ typedef struct painter {
     spki_printer *out; /* null on the first pass, which only finds the height */
     const spki_stack_set *set;
     const char *unit;
+    double min_width;
     size_t rows;
     SPKI_ARRAY(open_box) open;
 } painter;
@@ -115,7 +110,7 @@ static void draw_box(painter *paint, spki_named_frame frame, size_t row, uint64_
     spki_printer *out = paint->out;
     double total = paint->set->total > 0 ? (double)paint->set->total : 1;
     double share = row == 0 ? 1 : (double)weight / total;
-    if (share * FINEST_SHARE < 1) {
+    if (row > 0 && (weight == 0 || share * WIDTH < paint->min_width)) {
         return;
     }
     if (!out) {
@@ -194,8 +189,9 @@ static void print_footer(const painter *paint) {
     spki_print(paint->out, line);
 }
 
-bool spki_print_flame_graph(spki_printer *out, const spki_stack_set *set, const char *unit) {
-    painter paint = {.set = set, .unit = unit};
+bool spki_print_flame_graph(spki_printer *out, const spki_stack_set *set, const char *unit,
+                            double min_width) {
+    painter paint = {.set = set, .unit = unit, .min_width = min_width};
     bool had_memory = draw_boxes(&paint);
     if (had_memory) {
         char line[256];

@@ -46,9 +46,11 @@ static bool is_comment(const spki_perf_reader *reader, const spki_line *line) {
            (spki_ends_word(text + 1) || !(heading.has_time || may_be_untimed));
 }
 
-/* The fields srcline and srccode: "  file.c:12", "  libc.so.6[1f]", "|12   the code". */
-static bool is_source_line(const spki_line *line) {
-    const char *text = line->text, *colon = strrchr(text, ':');
+/* The fields srccode and srcline: "|12   the code", "  file.c:12", "  libc.so.6[1f]". Later fields
+ * may follow the last two, which then look like a sample of a thread with such a name. */
+static bool is_source_line(const spki_perf_reader *reader) {
+    enum { NAME_WIDTH = 16 };
+    const char *text = reader->line.text;
     uint64_t address;
     if (text[0] == '|') {
         return spki_is_digit(text[1]);
@@ -57,9 +59,13 @@ static bool is_source_line(const spki_line *line) {
         spki_parse_perf_address(text + 2, &address)) {
         return false;
     }
+    const char *end = text + 2 + strcspn(text + 2, " "), *colon = strchr(text, ':');
     spki_perf_heading heading = spki_parse_perf_heading(text, true);
-    return !heading.has_time && heading.columns == 0 &&
-           ((colon && spki_is_digit(colon[1])) || text[line->size - 1] == ']');
+    bool may_be_sample = heading.has_time || (heading.columns > 0 && end == text + NAME_WIDTH &&
+                                              !reader->sample.has_time);
+    return !may_be_sample &&
+           ((colon && spki_is_digit(colon[1]) && (colon < end || heading.columns == 0)) ||
+            (end[-1] == ']' && !spki_is_digit(text[3])));
 }
 
 /* Registers, branches and instructions follow a call chain, on a line of their own. */
@@ -70,7 +76,7 @@ static bool is_chain_trailer(const char *text) {
 
 static bool is_passed_over(spki_perf_reader *reader) {
     const spki_line *line = &reader->line;
-    if (reader->sample_line > 0 && is_source_line(line)) {
+    if (reader->sample_line > 0 && is_source_line(reader)) {
         reader->last_frame_line += reader->last_frame_line + 1 == line->number;
         return true;
     }

@@ -49,7 +49,9 @@ void spki_release_stack_set(spki_stack_set *set);
 /* A line for each stack. Compiled frames end in "_[j]", and inlined ones in "_[i]". */
 void spki_print_folded_stacks(spki_printer *out, const spki_stack_set *set);
 
-/* An SVG. `unit` is what the weights count. False when out of memory. */
-bool spki_print_flame_graph(spki_printer *out, const spki_stack_set *set, const char *unit);
+/* An SVG. `unit` is what the weights count. A frame below `min_width` pixels is not drawn, and
+ * still counts in its caller. False when out of memory. */
+bool spki_print_flame_graph(spki_printer *out, const spki_stack_set *set, const char *unit,
+                            double min_width);
 
 #endif

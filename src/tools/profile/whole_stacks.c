@@ -40,9 +40,9 @@ typedef struct collector {
     spki_perf_reader *reader;
     spki_stack_counts *counts;
     SPKI_ARRAY(expansion) expansions;
-    spki_key_map by_address; /* a key only proposes an expansion, whose own key decides */
-    spki_pool chains; /* of frames' numbers, innermost first */
-    frame_list stack; /* the same, for the sample at hand */
+    spki_key_map by_address;          /* a key only proposes an expansion, whose own key decides */
+    spki_pool chains;                 /* of frames' numbers, innermost first */
+    frame_list stack;                 /* the same, for the sample at hand */
     SPKI_ARRAY(sampled_frame) frames; /* of the sample at hand, as perf gave them */
     spki_byte_builder places, name;
 } collector;
@@ -216,7 +216,8 @@ static bool find_expansions(collector *work) {
     }
     for (size_t i = 0; i < work->frames.count && work->chains.bytes.items; i++) {
         if (frames[i].has_address) {
-            __builtin_prefetch(work->chains.bytes.items + work->expansions.items[frames[i].expansion].start);
+            __builtin_prefetch(work->chains.bytes.items +
+                               work->expansions.items[frames[i].expansion].start);
         }
     }
     return true;
@@ -231,10 +232,12 @@ static bool push_frames(collector *work) {
     for (size_t i = 0; is_fine && i < work->frames.count; i++) {
         const sampled_frame *frame = &work->frames.items[i];
         expansion unknown = {.answer = SPKI_CODE_UNKNOWN};
-        expansion *entry = frame->has_address ? &work->expansions.items[frame->expansion] : &unknown;
+        expansion *entry =
+            frame->has_address ? &work->expansions.items[frame->expansion] : &unknown;
         key.address = frame->address;
         key.is_return_address = frame->is_return_address;
-        if (frame->has_address && !is_current(entry, &key, sample->time) && !expand(work, &key, entry)) {
+        if (frame->has_address && !is_current(entry, &key, sample->time) &&
+            !expand(work, &key, entry)) {
             return false;
         }
         const char *place = (const char *)work->places.bytes.items + frame->place;

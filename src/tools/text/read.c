@@ -232,9 +232,10 @@ static bool read_info(text_reader *reader, const spki_field *unit, spk_unit_info
 }
 
 static bool record_unit(text_reader *reader, const spki_field *unit, spk_unit_info *info) {
-    static const char *const keys[] = {"sites",       "name",        "methods",         "code_size",
-                                       "frame_size",  "native_size", "code_address",    "load_time",
-                                       "unload_time", "step",        "saved_registers", "describes", SPKI_ORIGIN_KEYS, NULL};
+    static const char *const keys[] = {
+        "sites",           "name",         "methods",        "code_size",   "frame_size",
+        "native_size",     "code_address", "load_time",      "unload_time", "step",
+        "saved_registers", "describes",    SPKI_ORIGIN_KEYS, NULL};
     spki_field describes_field = spki_member(unit, "describes");
     uint32_t code_size;
     uint8_t describes;
