@@ -36,9 +36,9 @@ static baseline_stack baseline_stack_of(const laid_stacks *laid, size_t index) {
     return (baseline_stack){laid->tops.items[index].sp, laid->register_places};
 }
 
-/* Where the unrelated unit goes: just before one of the others, each in turn. */
+/* Each stack has an unrelated unit of one byte, in the room before one of the real units. */
 static uintptr_t unrelated_start(const laid_stacks *laid, size_t index) {
-    return laid->codes[index % laid->unit_count].start - GAP_BEFORE_UNIT;
+    return laid->codes[index % laid->unit_count].start - GAP_BEFORE_UNIT + index / laid->unit_count;
 }
 
 /* ---- The sides ---- */
@@ -63,14 +63,23 @@ static void walk_flat(void *context) {
     }
 }
 
-static void add_and_remove(spk_code_map *map, uintptr_t start) {
+static void add_unrelated_units(void *context) {
+    const laid_stacks *laid = &((walk_job *)context)->laid;
+    for (size_t i = 0; i < laid->tops.count; i++) {
+        spk_code code = {.start = unrelated_start(laid, i), .size = 1};
+        spk_error error;
+        if (spk_code_map_add(laid->map, &code, &error) != SPK_OK) {
+            bench_report(NULL, &error);
+        }
+    }
+}
+
+static void remove_unit(spk_code_map *map, uintptr_t start) {
     spk_error error;
-    if (spk_code_map_add(map, &(spk_code){.start = start, .size = GAP_BEFORE_UNIT}, &error) ||
-        spk_code_map_remove(map, start, &error)) {
+    if (spk_code_map_remove(map, start, &error) != SPK_OK) {
         bench_report(NULL, &error);
     }
-    while (spk_code_map_reclaim(map, NULL)) {
-    }
+    spk_code_map_reclaim(map, NULL);
 }
 
 /* A new walker has an empty cache. */
@@ -90,7 +99,7 @@ static void walk_ours(void *context) {
             bench_report(NULL, &error);
         }
         if (job->removes_code) {
-            add_and_remove(job->laid.map, unrelated_start(&job->laid, i));
+            remove_unit(job->laid.map, unrelated_start(&job->laid, i));
         }
         end_stack(job, i);
     }
@@ -151,6 +160,9 @@ static uint64_t *digest_stacks(walk_job *job, pass_function *side) {
 }
 
 static void compare_walks(walk_job *job, const walk_measure *each, const char *path) {
+    if (job->removes_code) {
+        add_unrelated_units(job);
+    }
     uint64_t *theirs = digest_stacks(job, each->baseline), *ours = digest_stacks(job, each->ours);
     for (size_t i = 0; i < job->laid.tops.count; i++) {
         if (theirs[i] != ours[i]) {
@@ -169,7 +181,8 @@ void measure_stacks(const char *path, const workload *work, const timing_plan *p
     put_count(results, "stack_frames_left_out", list.left_out);
     for (size_t i = 0; i < SPKI_COUNT_OF(walk_measures); i++) {
         const walk_measure *each = &walk_measures[i];
-        if (!is_planned(plan, each->key)) {
+        if (!is_planned(plan, each->key) ||
+            (each->removes_code && list.stack_count > GAP_BEFORE_UNIT * work->units.count)) {
             continue;
         }
         walk_job job = {.cache_size = each->cache_size, .removes_code = each->removes_code};
@@ -185,9 +198,9 @@ void measure_stacks(const char *path, const workload *work, const timing_plan *p
             compare_walks(&job, each, path);
         }
         if (is_timed) {
-            run_measure(
+            run_prepared_measure(
                 &(measure){each->key, {each->baseline, each->ours}, &job, job.laid.frame_count},
-                plan, results);
+                each->removes_code ? add_unrelated_units : NULL, plan, results);
         }
         release_stacks(&job.laid);
     }

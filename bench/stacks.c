@@ -63,6 +63,7 @@ static bool read_stack(stack_list *list, const workload *work, json_t *stack) {
     }
     if (list->frames.count > before) {
         list->frames.items[list->frames.count - 1].is_outermost = true;
+        list->stack_count++;
     }
     return json_is_array(stack);
 }

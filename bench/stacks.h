@@ -15,6 +15,7 @@ typedef struct stack_frame {
 /* The frames of all stacks, each from its innermost. */
 typedef struct stack_list {
     SPKI_ARRAY(stack_frame) frames;
+    size_t stack_count;
     size_t left_out; /* frames that the baselines cannot walk */
 } stack_list;
 

@@ -22,9 +22,14 @@ static double now_ns(void) {
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-static double time_turn(const measure *what, int side, unsigned passes) {
+static double time_turn(const measure *what, pass_function *prepare, int side, unsigned passes) {
     double start = now_ns();
     for (unsigned i = 0; i < passes; i++) {
+        if (prepare && side == OUR_SIDE) {
+            double paused = now_ns();
+            prepare(what->context);
+            start += now_ns() - paused;
+        }
         what->passes[side](what->context);
     }
     return (now_ns() - start) / passes;
@@ -45,6 +50,11 @@ static void put_quartile(json_t *results, const char *key, const char *suffix, d
 }
 
 void run_measure(const measure *what, const timing_plan *plan, json_t *results) {
+    run_prepared_measure(what, NULL, plan, results);
+}
+
+void run_prepared_measure(const measure *what, pass_function *prepare, const timing_plan *plan,
+                          json_t *results) {
     static const char *const suffixes[SIDE_COUNT] = {"_baseline_ns", "_ns"};
     if (!is_planned(plan, what->key) || what->sites == 0) {
         return;
@@ -53,7 +63,7 @@ void run_measure(const measure *what, const timing_plan *plan, json_t *results) 
     double warm_up_ns = 1;
     for (int side = 0; side < SIDE_COUNT; side++) {
         runs[side] = what->passes[side] && !plan->skip_side[side];
-        warm_up_ns += runs[side] ? time_turn(what, side, 1) : 0;
+        warm_up_ns += runs[side] ? time_turn(what, prepare, side, 1) : 0;
     }
     unsigned passes = plan->rounds ? 1 : 1 + (unsigned)(shortest_turn_ns / (warm_up_ns + 100));
     double times[SIDE_COUNT][MAX_ROUNDS], ratios[MAX_ROUNDS];
@@ -63,7 +73,7 @@ void run_measure(const measure *what, const timing_plan *plan, json_t *results) 
         cli_progress(what->key, rounds, plan->rounds ? plan->rounds : MOST_ROUNDS);
         for (int side = 0; side < SIDE_COUNT; side++) {
             times[side][rounds] =
-                runs[side] ? time_turn(what, side, passes) / (double)what->sites : 1;
+                runs[side] ? time_turn(what, prepare, side, passes) / (double)what->sites : 1;
         }
         ratios[rounds] = times[BASELINE_SIDE][rounds] / times[OUR_SIDE][rounds];
         rounds++;

@@ -29,4 +29,8 @@ bool is_planned(const timing_plan *plan, const char *key);
  * of the rounds' ratios, and KEY_low and KEY_high, their quartiles. */
 void run_measure(const measure *what, const timing_plan *plan, json_t *results);
 
+/* The same, but `prepare` runs before each pass of ours, and is not timed. It may be null. */
+void run_prepared_measure(const measure *what, pass_function *prepare, const timing_plan *plan,
+                          json_t *results);
+
 #endif

@@ -1,6 +1,8 @@
 /* The two pieces of assembly that every JIT needs: into the runtime with the registers saved, and
  * back into a frame of a walk. This is the optional library scopepack::stubs, for x86-64 and
- * AArch64 on ELF systems. Registers have their DWARF numbers, in the blobs too.
+ * AArch64 on ELF systems. Registers have their DWARF numbers, in the blobs too. On x86-64 those are
+ * not the instructions' own: rax, rdx, rcx, rbx, rsi, rdi, rbp and rsp are 0 to 7, r8 to r15
+ * follow, and xmm0 is 17. On AArch64 x0 is 0, sp is 31 and v0 is 64.
  *
  * Resuming does not work under a hardware shadow stack, so the library's objects do not claim to,
  * and a program that links them runs without one. */
@@ -45,7 +47,8 @@ enum {
 
 /* What spk_enter_runtime keeps on the stack while the runtime runs. */
 typedef struct spk_stub_frame {
-    uint64_t words[SPK_STUB_WORDS]; /* the general registers. A result goes in words[0] */
+    uint64_t
+        words[SPK_STUB_WORDS]; /* the general registers, by number. A result goes in words[0] */
     uint64_t vectors[SPK_STUB_REGISTERS - SPK_STUB_FIRST_VECTOR][2]; /* the low 16 bytes of each */
     spk_register table[SPK_STUB_REGISTERS];                          /* spk_stub_top's own */
 } spk_stub_frame;
@@ -53,7 +56,7 @@ typedef struct spk_stub_frame {
 /* Not for C to call. Compiled code calls it with the address of a `void function(spk_stub_frame *)`
  * in SPK_STUB_TARGET. It saves the registers, calls the function, loads them again with whatever
  * the function or a collector changed, and returns. It does not keep the flags. On x86-64 the stack
- * may have any alignment. */
+ * may have any alignment. The function gets no context but what the registers hold. */
 __attribute__((visibility("hidden"))) void spk_enter_runtime(void);
 
 /* At file scope: defines the symbol `name`, which enters `function`, for code that makes plain C

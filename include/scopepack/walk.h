@@ -36,7 +36,7 @@ typedef struct spk_code_map spk_code_map;
 /* Returns null when out of memory. The allocator's functions must return. */
 SPK_API spk_code_map *spk_code_map_create(const spk_allocator *allocator);
 
-/* Destroy its walkers first. Units that are still in it are forgotten. */
+/* Destroy its walkers first. It gives no unit back, so keep a list if you must free them. */
 SPK_API void spk_code_map_destroy(spk_code_map *map);
 
 /* Copies `*code`. It fails, and changes nothing, with SPK_ERROR_MISUSE if the code overlaps a unit
@@ -58,7 +58,8 @@ SPK_API bool spk_code_map_find(spk_code_map *map, uintptr_t address, spk_code *o
 
 /* ---- Frames ---- */
 
-/* Where a walk begins, or goes on: a frame that is stopped in a call. This struct never grows. */
+/* Where a walk begins, or goes on: a frame that is stopped in a call. All zeros is an empty stack.
+ * This struct never grows. */
 typedef struct spk_stack_top {
     uintptr_t *return_slot; /* holds the address at which the frame goes on; null for no frame */
     uintptr_t sp;        /* the frame's stack pointer, as it will be when the call has returned */
@@ -70,13 +71,15 @@ typedef struct spk_stack_top {
     size_t register_count;
 } spk_stack_top;
 
-/* Owned by the walker, and valid until that is next used. Later releases may add fields. */
+/* Owned by the walker, and valid until that moves on or begins another walk. To keep `machine`
+ * longer, copy it, its registers, and the `sp` that one of them points at. Later releases may add
+ * fields. */
 typedef struct spk_walk_frame {
     const spk_code *code;   /* null for a frame of the host's: one that is not in the map */
     uintptr_t address;      /* at which the frame goes on, after `recover` */
     uintptr_t *return_slot; /* where that is kept, for lazy deoptimization to patch */
     uintptr_t sp;
-    uintptr_t handler; /* from spk_walk_to_handler: the address of the site's handler; else 0 */
+    uintptr_t handler; /* the address of the site's handler, or 0 */
     uint32_t site;     /* at `address`, or SPK_NO_SITE */
     uint32_t reserved;
     const spk_machine *machine; /* for spk_deopt_run, spk_peek and spk_visit_roots */
@@ -98,8 +101,9 @@ typedef struct spk_walker_options {
     bool steps_by_size; /* SPK_STEP_USUAL adds `frame_size` to sp; else it follows fp */
     bool base_is_sp;    /* SPK_STACK offsets count from sp; else from fp */
 
-    /* Where a usual frame keeps its caller's frame pointer, and where its own points: -16 on
-     * x86-64 and AArch64. With `steps_by_size` it may be 0, for frames that keep none. */
+    /* Where a usual frame saves its caller's frame pointer: -16 on x86-64 and AArch64. The frame's
+     * own frame pointer points there. With `steps_by_size` it may be 0, for frames that have none.
+     */
     int32_t saved_fp_offset;
     int32_t return_offset; /* of the return address; 0 for the word below the caller's sp */
 
@@ -196,7 +200,7 @@ SPK_API const spk_walk_frame *spk_walk_next(spk_walker *walker);
 SPK_API const spk_walk_frame *spk_walk_to_handler(spk_walker *walker);
 
 /* Ends the walk, wherever it stands, and reports its error. With no walk open it does nothing. The
- * last frame stays valid, but for its `code`. */
+ * last frame stays valid, and so does its blob while the host keeps the code in the map. */
 SPK_API spk_status spk_walk_end(spk_walker *walker, spk_error *error);
 
 #ifdef __cplusplus

@@ -195,6 +195,9 @@ Test(walker, a_search_stops_at_handlers_and_at_the_hosts_frames) {
         cr_assert_null(spk_walk_to_handler(walker()));
         cr_assert_eq(spk_walk_end(walker(), NULL), SPK_OK);
     }
+    spk_walk_begin(walker(), &top);
+    cr_assert_eq(spk_walk_next(walker())->handler, 0);
+    cr_assert_eq(spk_walk_next(walker())->handler, A);
 }
 
 static jmp_buf escape;

@@ -215,8 +215,7 @@ static SPKI_NOINLINE spk_status place_sections(spki_layout *layout, uint64_t at)
 
     layout->map_directory_at = at;
     if (layout->map_mode == SPKI_MAPS_ALL || layout->map_mode == SPKI_MAPS_SOME) {
-        layout->map_entry_width = layout->map_offset_width + SPKI_MAP_FORM_BITS +
-                                  spki_root_count_width(layout) + SPKI_MAP_BLOCK_SITES;
+        layout->map_entry_width = spki_map_entry_width(layout);
         /* The last entry has a bit only for each site that there is. */
         at += block_count(sites, SPKI_MAP_BLOCK_SITES) * layout->map_entry_width -
               (0 - sites) % SPKI_MAP_BLOCK_SITES;

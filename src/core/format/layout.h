@@ -101,6 +101,11 @@ SPKI_INLINE unsigned spki_root_count_width(const spki_layout *layout) {
     return layout->index_width + 1;
 }
 
+SPKI_INLINE unsigned spki_map_entry_width(const spki_layout *layout) {
+    return layout->map_offset_width + SPKI_MAP_FORM_BITS + spki_root_count_width(layout) +
+           SPKI_MAP_BLOCK_SITES;
+}
+
 /* Offsets count from 1, since 0 means "no group". */
 SPKI_INLINE uint64_t spki_group_at(const spki_layout *layout, uint32_t offset) {
     return layout->stream_at + (uint64_t)offset * 8 - 8;

@@ -1,58 +1,18 @@
 /* The GC maps, in blocks of 16 sites. Neighbouring sites use few roots between them and often the
  * same map, so a block lists its roots once, and stores a bitmap over them only where the map
  * changes. A site with no map stores nothing, and changes nothing. */
+#include "format/maps.h"
+
 #include "format/dictionary.h"
 #include "format/rows.h"
-#include "format/sections.h"
-
-typedef enum map_form {
-    MAP_LISTED, /* the block's roots, derived ones first, then bitmaps over that list */
-    MAP_DIRECT, /* bitmaps over the start of the dictionary, where a list would not pay */
-    MAP_RUNS    /* where each map ends, then their roots: for sites that share few */
-} map_form;
 
 /* ---- Where the parts of a block lie ---- */
-
-/* A narrow entry of the directory fits one load. */
-SPKI_INLINE spki_map_block inline_map_block(const spki_layout *layout, uint64_t site,
-                                            bool is_narrow) {
-    uint64_t at = layout->map_directory_at + site / SPKI_MAP_BLOCK_SITES * layout->map_entry_width;
-    uint64_t word = spki_load(&layout->span, at);
-    spki_map_block block;
-    block.at = layout->maps_at + spki_shift_out(&word, layout->map_offset_width);
-    if (!is_narrow) {
-        word = spki_load(&layout->span, at + layout->map_offset_width);
-    }
-    block.form = word % (1U << SPKI_MAP_FORM_BITS);
-    word >>= SPKI_MAP_FORM_BITS;
-    block.width = spki_shift_out(&word, spki_root_count_width(layout));
-    block.changes = (uint32_t)word; /* the bits past the block's last site are not its own */
-    return block;
-}
-
-/* Which of the block's maps a site has, from 1. Map 0 is the empty one. */
-SPKI_INLINE uint32_t map_number(const spki_map_block *block, uint32_t site) {
-    return spki_popcount16(block->changes & (uint32_t)spki_mask(site % SPKI_MAP_BLOCK_SITES + 1));
-}
 
 /* The number of maps in the block of `site`. */
 static uint32_t maps_in_block(const spki_layout *layout, const spki_map_block *block,
                               uint32_t site) {
-    return map_number(block, SPKI_MIN(site | (SPKI_MAP_BLOCK_SITES - 1), layout->site_count - 1));
-}
-
-/* For the listed and direct forms. */
-SPKI_INLINE uint64_t bitmap_at(const spki_layout *layout, const spki_map_block *block,
-                               uint64_t map) {
-    uint64_t list_width = layout->index_width & spki_all_if(block->form == MAP_LISTED);
-    return block->at + (list_width + map - 1) * block->width;
-}
-
-SPKI_INLINE uint32_t column_root(const spki_layout *layout, const spki_map_block *block,
-                                 uint32_t column) {
-    return block->form == MAP_LISTED
-               ? spki_column_field(&layout->span, block->at, column, layout->index_width)
-               : column;
+    return spki_map_number(block,
+                           SPKI_MIN(site | (SPKI_MAP_BLOCK_SITES - 1), layout->site_count - 1));
 }
 
 /* For the form of runs. A block holds at most 16 times the dictionary. */
@@ -71,7 +31,7 @@ SPKI_INLINE uint64_t runs_at(const spki_layout *layout, const spki_map_block *bl
 }
 
 static SPKI_NOINLINE spki_map_block get_map_block(const spki_layout *layout, uint32_t site) {
-    return inline_map_block(layout, site, false);
+    return spki_inline_map_block(layout, site, false);
 }
 
 /* ---- Writing ---- */
@@ -284,16 +244,16 @@ static void write_block(const block_packer *packer, spki_map_block *block) {
     uint64_t runs = width > 64 ? measure_runs(packer) : UINT64_MAX;
     spk_stream *bits = &packer->plan->bits;
     spki_bit_writer writer;
-    *block = (spki_map_block){bits->bit_count, MAP_LISTED, width, packer->changes};
+    *block = (spki_map_block){bits->bit_count, SPKI_MAP_LISTED, width, packer->changes};
     if (packer->plan->full_site || !spki_stream_begin(bits, listed, &writer)) {
         return;
     }
     if (runs < SPKI_MIN(listed, direct)) {
-        block->form = MAP_RUNS;
+        block->form = SPKI_MAP_RUNS;
         block->width = 0;
         put_runs(&writer, packer);
     } else if (direct <= listed) {
-        block->form = MAP_DIRECT;
+        block->form = SPKI_MAP_DIRECT;
         block->width = packer->direct_width;
         put_direct(&writer, packer);
     } else {
@@ -394,12 +354,12 @@ static spk_root get_root(const spki_layout *layout, uint32_t index) {
 static SPKI_NOINLINE size_t read_any_roots(const spki_layout *layout, uint32_t site,
                                            uint64_t *cursor, spk_root *out, size_t capacity) {
     spki_map_block block = get_map_block(layout, site);
-    uint32_t map = map_number(&block, site);
+    uint32_t map = spki_map_number(&block, site);
     size_t count = 0;
     if (map == 0) {
         return 0;
     }
-    if (block.form == MAP_RUNS) {
+    if (block.form == SPKI_MAP_RUNS) {
         uint32_t first = run_end(layout, &block, map - 1);
         uint32_t length = SPKI_MIN(run_end(layout, &block, map) - first, SPK_MAX_ROOTS);
         uint64_t at = runs_at(layout, &block, maps_in_block(layout, &block, site));
@@ -409,20 +369,21 @@ static SPKI_NOINLINE size_t read_any_roots(const spki_layout *layout, uint32_t s
         }
         return count;
     }
-    uint64_t at = bitmap_at(layout, &block, map);
+    uint64_t at = spki_bitmap_at(layout, &block, map);
     while (count < capacity && spki_next_set_bit(&layout->span, at, block.width, cursor)) {
-        out[count++] = get_root(layout, column_root(layout, &block, (uint32_t)*cursor - 1));
+        out[count++] = get_root(layout, spki_column_root(layout, &block, (uint32_t)*cursor - 1));
     }
     return count;
 }
 
 /* Writes the roots of a one-word bitmap. Returns their end, or null at one that is not quick. */
 SPKI_INLINE spk_root *write_quick_roots(const spki_layout *layout, spki_map_block block,
-                                        map_form form, uint64_t bitmap, spk_root *restrict root) {
+                                        spki_map_form form, uint64_t bitmap,
+                                        spk_root *restrict root) {
     block.form = form;
     for (; bitmap; bitmap &= bitmap - 1, root++) {
         spk_value place;
-        if (!spki_get_quick_entry(layout, column_root(layout, &block, spki_lowest_bit(bitmap)),
+        if (!spki_get_quick_entry(layout, spki_column_root(layout, &block, spki_lowest_bit(bitmap)),
                                   &place)) {
             return NULL;
         }
@@ -447,17 +408,13 @@ size_t spk_read_roots(const spk_unit *unit, uint32_t site, uint64_t *cursor, spk
             return 0;
         }
     }
-    spki_map_block block = inline_map_block(layout, site, true);
-    if (SPKI_FOR_SPEED &&
-        SPKI_LIKELY(layout->map_entry_width <= SPKI_LOAD_BITS && block.form != MAP_RUNS &&
-                    block.width <= SPKI_LOAD_BITS && block.width <= capacity && *cursor == 0)) {
-        /* The usual map is one word, and all of it fits. */
-        uint32_t map = map_number(&block, site);
-        uint64_t bitmap = spki_load(&layout->span, bitmap_at(layout, &block, map)) &
-                          spki_mask(block.width) & spki_all_if(map != 0);
-        spk_root *end = block.form == MAP_LISTED
-                            ? write_quick_roots(layout, block, MAP_LISTED, bitmap, out)
-                            : write_quick_roots(layout, block, MAP_DIRECT, bitmap, out);
+    spki_map_block block;
+    uint64_t bitmap;
+    if (SPKI_FOR_SPEED && SPKI_LIKELY(spki_get_short_map(layout, site, &block, &bitmap) &&
+                                      block.width <= capacity && *cursor == 0)) {
+        spk_root *end = block.form == SPKI_MAP_LISTED
+                            ? write_quick_roots(layout, block, SPKI_MAP_LISTED, bitmap, out)
+                            : write_quick_roots(layout, block, SPKI_MAP_DIRECT, bitmap, out);
         if (SPKI_LIKELY(end)) {
             *cursor = SPKI_LOAD_BITS;
             return (size_t)(end - out);
@@ -475,11 +432,11 @@ static const char too_many_roots[] = "a map has too many roots";
 static SPKI_COLD uint64_t block_end(const spki_layout *layout, const spki_map_block *block,
                                     uint32_t site) {
     uint32_t map_count = maps_in_block(layout, block, site);
-    if (block->form == MAP_RUNS) {
+    if (block->form == SPKI_MAP_RUNS) {
         return runs_at(layout, block, map_count) +
                (uint64_t)run_end(layout, block, map_count) * layout->index_width;
     }
-    return bitmap_at(layout, block, map_count + 1);
+    return spki_bitmap_at(layout, block, map_count + 1);
 }
 
 uint64_t spki_maps_end(const spki_layout *layout) {
@@ -513,12 +470,12 @@ static SPKI_COLD const char *check_root_indexes(const spki_layout *layout, const
 
 static SPKI_COLD const char *check_bitmap(const spki_layout *layout, const uint8_t *uses,
                                           const spki_map_block *block, uint32_t map) {
-    uint64_t at = bitmap_at(layout, block, map);
+    uint64_t at = spki_bitmap_at(layout, block, map);
     uint32_t count = 0;
     for (uint32_t first = 0; first < block->width; first += 32) {
         uint32_t word = spki_field(&layout->span, at + first, SPKI_MIN(block->width - first, 32));
         count += spki_popcount(word);
-        for (; block->form == MAP_DIRECT && word; word &= word - 1) {
+        for (; block->form == SPKI_MAP_DIRECT && word; word &= word - 1) {
             unsigned use = uses[first + spki_lowest_bit(word)];
             if ((use & (SPKI_USE_ROOT | SPKI_USE_DERIVED)) != SPKI_USE_ROOT) {
                 return use & SPKI_USE_DERIVED ? derived_root_late : no_such_root;
@@ -547,18 +504,18 @@ SPKI_COLD const char *spki_check_maps(const spki_layout *layout, const uint8_t *
     for (uint32_t site = 0; site < site_count && !fault; site += SPKI_MAP_BLOCK_SITES) {
         spki_map_block block = get_map_block(layout, site);
         uint64_t end = block_end(layout, &block, site);
-        if (block.at != at || end > (uint64_t)layout->size * 8 || block.form > MAP_RUNS ||
+        if (block.at != at || end > (uint64_t)layout->size * 8 || block.form > SPKI_MAP_RUNS ||
             block.width > layout->dictionary_count) {
             return "a block of maps is out of place, or of no known form";
         }
         at = end;
-        if (block.form == MAP_LISTED) {
+        if (block.form == SPKI_MAP_LISTED) {
             fault = check_root_indexes(layout, uses, block.at, block.width);
         }
         uint32_t map_count = maps_in_block(layout, &block, site);
         for (uint32_t map = 1; map <= map_count && !fault; map++) {
-            fault = block.form == MAP_RUNS ? check_run(layout, uses, &block, map, map_count)
-                                           : check_bitmap(layout, uses, &block, map);
+            fault = block.form == SPKI_MAP_RUNS ? check_run(layout, uses, &block, map, map_count)
+                                                : check_bitmap(layout, uses, &block, map);
         }
     }
     return fault;

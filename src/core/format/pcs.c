@@ -5,11 +5,9 @@
  * they keep the other sections off the last word, which is slower to load.
  *
  * Here a pc's rank counts only the sites that have one. */
-#include "format/sections.h"
+#include "format/pcs.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "format/sections.h"
 
 enum { MOST_BUCKETS_A_PC = 4 };
 
@@ -93,23 +91,8 @@ void spki_put_pcs(spki_bit_writer *writer, const spki_draft *draft, const spki_l
 
 /* ---- Reading ---- */
 
-typedef struct pc_bucket {
-    uint32_t first, end; /* ranks */
-} pc_bucket;
-
-SPKI_INLINE pc_bucket inline_bucket(const spki_layout *layout, uint64_t bucket) {
-    size_t width = layout->site_width;
-    /* For bucket 0 this starts in the header, which is longer than any entry. */
-    uint64_t pair = spki_load(&layout->span, layout->buckets_at + bucket * width - width);
-    uint32_t first = (uint32_t)(pair & spki_mask(width) & spki_all_if(bucket != 0));
-    uint32_t end = (uint32_t)(pair >> width & spki_mask(width));
-    end ^=
-        (end ^ spki_pc_count(layout)) & (uint32_t)spki_all_if(bucket + 1 == layout->bucket_count);
-    return (pc_bucket){first, end};
-}
-
-static SPKI_NOINLINE pc_bucket get_bucket(const spki_layout *layout, uint64_t bucket) {
-    return inline_bucket(layout, bucket);
+static SPKI_NOINLINE spki_pc_bucket get_bucket(const spki_layout *layout, uint64_t bucket) {
+    return spki_inline_bucket(layout, bucket);
 }
 
 static SPKI_NOINLINE uint32_t get_low_pc(const spki_layout *layout, uint32_t rank) {
@@ -133,7 +116,7 @@ static const pc_lanes lanes_by_width[33] = {LANES_OF(1),  LANES_OF(2),  LANES_OF
                                             LANES_OF(16), LANES_OF(20), LANES_OF(32)};
 
 /* The first rank in the bucket whose low bits are at least `low`, or the bucket's end. */
-static SPKI_NOINLINE uint32_t bisect_bucket(const spki_layout *layout, pc_bucket bucket,
+static SPKI_NOINLINE uint32_t bisect_bucket(const spki_layout *layout, spki_pc_bucket bucket,
                                             uint32_t low) {
     uint32_t first = bucket.first;
     for (uint32_t count = bucket.end - bucket.first; count > 0; count /= 2) {
@@ -143,8 +126,8 @@ static SPKI_NOINLINE uint32_t bisect_bucket(const spki_layout *layout, pc_bucket
     return first;
 }
 
-static SPKI_NOINLINE uint32_t find_in_crowded_bucket(const spki_layout *layout, pc_bucket bucket,
-                                                     uint32_t low) {
+static SPKI_NOINLINE uint32_t find_in_crowded_bucket(const spki_layout *layout,
+                                                     spki_pc_bucket bucket, uint32_t low) {
     if (bucket.first >= bucket.end) {
         return SPK_NO_SITE;
     }
@@ -160,7 +143,7 @@ static SPKI_NOINLINE uint32_t find_by_words(const spki_layout *layout, uint32_t 
     if (SPKI_UNLIKELY(high >= layout->bucket_count)) {
         return SPK_NO_SITE;
     }
-    pc_bucket bucket = get_bucket(layout, high);
+    spki_pc_bucket bucket = get_bucket(layout, high);
     const pc_lanes *lanes = &lanes_by_width[width];
     uint64_t differences =
         spki_load(&layout->span, layout->pcs_at + (uint64_t)bucket.first * width) ^
@@ -180,20 +163,10 @@ static SPKI_NOINLINE uint32_t find_by_words(const spki_layout *layout, uint32_t 
 uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
     const spki_layout *layout = spki_layout_of(unit);
 #ifdef __SSE2__
-    /* Compares the 16 bytes that end with the bucket. It is the one read that bypasses spki_load.
-     */
-    if (SPKI_LIKELY(layout->pc_width == 8 && pc / 256 < layout->bucket_count)) {
-        pc_bucket bucket = inline_bucket(layout, pc / 256);
-        uint32_t count = bucket.end - bucket.first;
-        size_t start = (size_t)(layout->pcs_at / 8) + bucket.end - 16;
-        if (SPKI_LIKELY(count <= 16 && start < layout->size && start + 16 <= layout->size)) {
-            __m128i lows = _mm_loadu_si128((const __m128i *)(layout->span.bytes + start));
-            __m128i equal = _mm_cmpeq_epi8(lows, _mm_set1_epi8((char)pc));
-            unsigned matches = (unsigned)_mm_movemask_epi8(equal) >> (16 - count);
-            return SPKI_LIKELY(matches)
-                       ? layout->no_pc_count + bucket.first + spki_lowest_bit(matches)
-                       : SPK_NO_SITE;
-        }
+    uint32_t site;
+    if (SPKI_LIKELY(layout->pc_width == 8 && pc / 256 < layout->bucket_count &&
+                    spki_find_by_vector(layout, spki_inline_bucket(layout, pc / 256), pc, &site))) {
+        return site;
     }
 #endif
     return find_by_words(layout, pc);
@@ -249,7 +222,7 @@ SPKI_COLD const char *spki_check_pcs(const spki_layout *layout) {
         return "the buckets do not fit the pcs";
     }
     for (uint32_t i = 0; i < buckets; i++) {
-        pc_bucket bucket = get_bucket(layout, i);
+        spki_pc_bucket bucket = get_bucket(layout, i);
         if (bucket.first > bucket.end || bucket.end > count) {
             return "the buckets of pcs are out of order";
         }

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-spk_code_map *spk_code_map_create(const spk_allocator *allocator) {
+SPKI_COLD spk_code_map *spk_code_map_create(const spk_allocator *allocator) {
     spk_allocator chosen = spki_allocator_or_libc(allocator);
     spk_code_map *map = spki_allocate_zeroed(&chosen, 1, sizeof *map);
     if (map) {
@@ -13,7 +13,7 @@ spk_code_map *spk_code_map_create(const spk_allocator *allocator) {
     return map;
 }
 
-void spk_code_map_destroy(spk_code_map *map) {
+SPKI_COLD void spk_code_map_destroy(spk_code_map *map) {
     if (map) {
         spk_allocator allocator = map->allocator;
         spki_release_tree(&allocator, atomic_load(&map->root));
@@ -30,12 +30,12 @@ bool spk_code_map_find(spk_code_map *map, uintptr_t address, spk_code *out) {
     }
     spki_map_view view;
     spki_open_view(map, &view);
-    const spk_code *code = spki_tree_find(view.root, address);
-    if (code && out) {
-        *out = *code;
+    spki_found_code code = spki_tree_find(view.root, address);
+    if (code.entry && out) {
+        *out = spki_whole_code(code);
     }
     spki_close_view(&view);
-    return code != NULL;
+    return code.entry != NULL;
 }
 
 /* ---- Changes ---- */
@@ -78,17 +78,17 @@ static void code_map_drain(spk_code_map *map) {
 }
 
 /* A return address may be one past the unit's end, so that address counts too. */
-static void code_map_stamp(spk_code_map *map, const spk_code *removed) {
-    uintptr_t first = removed->start >> SPKI_REGION_SHIFT;
-    uintptr_t count = ((removed->start + removed->size) >> SPKI_REGION_SHIFT) - first + 1;
+static void code_map_stamp(spk_code_map *map, spki_found_code removed) {
+    uintptr_t first = removed.start >> SPKI_REGION_SHIFT;
+    uintptr_t count = ((removed.start + removed.entry->size) >> SPKI_REGION_SHIFT) - first + 1;
     for (uintptr_t i = 0; i < count && i < SPKI_REGION_STAMPS; i++) {
         atomic_fetch_add(&map->stamps[(first + i) % SPKI_REGION_STAMPS], 1);
     }
 }
 
-static spk_status code_map_change(spk_code_map *map, spki_code_node *root, const spk_code *code,
+static spk_status code_map_change(spk_code_map *map, spki_code_node *root, spki_found_code code,
                                   bool is_added, spk_error *error) {
-    if (!spki_tree_change(&map->allocator, &root, code->start, is_added ? code : NULL,
+    if (!spki_tree_change(&map->allocator, &root, code.start, is_added ? code.entry : NULL,
                           &map->replaced)) {
         return spki_fail_memory(error);
     }
@@ -100,7 +100,7 @@ static spk_status code_map_change(spk_code_map *map, spki_code_node *root, const
     return SPK_OK;
 }
 
-static spk_status code_map_check(const spk_code *code, spk_error *error) {
+static spk_status code_map_take(const spk_code *code, spki_code_entry *entry, spk_error *error) {
     if (!code || code->size == 0 || code->size > UINTPTR_MAX - code->start) {
         return spki_fail(error, SPK_ERROR_MISUSE,
                          "the code is null, empty or past the last address");
@@ -108,27 +108,36 @@ static spk_status code_map_check(const spk_code *code, spk_error *error) {
     if (code->flags & ~SPK_CODE_NO_ROOTS) {
         return spki_fail(error, SPK_ERROR_MISUSE, "the code has an unknown flag");
     }
+    *entry = (spki_code_entry){.blob = code->blob,
+                               .host = code->host,
+                               .size = code->size,
+                               .method = code->method,
+                               .blob_size = code->blob_size & SPK_MAX_BLOB_SIZE,
+                               .has_no_roots = code->flags != 0};
     spk_unit unit;
-    spk_status status =
-        code->blob || code->blob_size ? spk_open(&unit, code->blob, code->blob_size) : SPK_OK;
-    return status == SPK_OK ? SPK_OK : spki_fail(error, status, "the code's blob does not open");
+    spk_status status = spk_open(&unit, code->blob, code->blob_size);
+    entry->sketch = spki_sketch_of(&unit);
+    return status == SPK_OK || (!code->blob && !code->blob_size)
+               ? SPK_OK
+               : spki_fail(error, status, "the code's blob does not open");
 }
 
-spk_status spk_code_map_add(spk_code_map *map, const spk_code *code, spk_error *error) {
-    spk_status status = map ? code_map_check(code, error) : spki_fail_memory(error);
+SPKI_COLD spk_status spk_code_map_add(spk_code_map *map, const spk_code *code, spk_error *error) {
+    spki_code_entry entry;
+    spk_status status = map ? code_map_take(code, &entry, error) : spki_fail_memory(error);
     if (status != SPK_OK) {
         return status;
     }
     spki_code_node *root = code_map_lock(map);
     /* If any unit overlaps the new one, then the last that starts before its end does. */
     uintptr_t last = code->start + code->size - 1;
-    const spk_code *other = spki_tree_nearest(root, last);
-    if (other && other->start <= last && other->start + other->size > code->start) {
+    spki_found_code other = spki_tree_nearest(root, last);
+    if (other.entry && other.start + other.entry->size > code->start) {
         status = spki_fail(error, SPK_ERROR_MISUSE,
                            "the code at 0x%" PRIxPTR " overlaps the unit at 0x%" PRIxPTR,
-                           code->start, other->start);
+                           code->start, other.start);
     } else {
-        status = code_map_change(map, root, code, true, error);
+        status = code_map_change(map, root, (spki_found_code){code->start, &entry}, true, error);
     }
     code_map_unlock(map);
     return status;
@@ -139,9 +148,9 @@ spk_status spk_code_map_remove(spk_code_map *map, uintptr_t start, spk_error *er
         return spki_fail_memory(error);
     }
     spki_code_node *root = code_map_lock(map);
-    const spk_code *code = spki_tree_nearest(root, start);
+    spki_found_code code = spki_tree_nearest(root, start);
     spk_status status =
-        code && code->start == start
+        code.entry && code.start == start
             ? code_map_change(map, root, code, false, error)
             : spki_fail(error, SPK_ERROR_UNAVAILABLE, "no unit starts at 0x%" PRIxPTR, start);
     code_map_unlock(map);
@@ -158,7 +167,7 @@ bool spk_code_map_reclaim(spk_code_map *map, spk_code *out) {
     bool found = leaf != NULL;
     if (found) {
         if (out) {
-            *out = spki_node_codes(leaf)[leaf->removed - 1];
+            *out = spki_whole_code(spki_leaf_code(leaf, leaf->removed - 1U));
         }
         map->returned = leaf->next;
         spki_release_node(&map->allocator, leaf);

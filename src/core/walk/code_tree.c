@@ -1,6 +1,6 @@
 #include "walk/code_tree.h"
 
-#include <string.h>
+#include "base/bits.h"
 
 /* Every node but the root has at least the fewest items, which bounds the bytes for each unit. */
 enum { TREE_MOST_ITEMS = 32, TREE_FEWEST_ITEMS = 8, TREE_MOST_LEVELS = 24 };
@@ -9,7 +9,7 @@ enum { TREE_MOST_ITEMS = 32, TREE_FEWEST_ITEMS = 8, TREE_MOST_LEVELS = 24 };
 typedef struct tree_items {
     size_t count, item_size;
     uintptr_t keys[TREE_MOST_ITEMS + TREE_FEWEST_ITEMS];
-    unsigned char bytes[(TREE_MOST_ITEMS + TREE_FEWEST_ITEMS) * sizeof(spk_code)];
+    unsigned char bytes[(TREE_MOST_ITEMS + TREE_FEWEST_ITEMS) * sizeof(spki_code_entry)];
 } tree_items;
 
 /* What one level asks of the one above: to put `count` items in the place of `dropped` at `at`. */
@@ -17,7 +17,7 @@ typedef struct tree_edit {
     size_t at, dropped, count;
     uintptr_t keys[2];
     union {
-        spk_code code;
+        spki_code_entry code;
         spki_code_node *children[2];
     } items;
 } tree_edit;
@@ -29,19 +29,69 @@ typedef struct tree_change {
     size_t old_count;
 } tree_change;
 
+/* The last item whose key is at most `address`, or the first item. */
+static SPKI_NOINLINE size_t tree_search(const spki_code_node *node, uintptr_t address) {
+    size_t at = 0;
+    for (size_t count = node->count; count > 1; count -= count / 2) {
+        at += node->keys[at + count / 2] <= address ? count / 2 : 0;
+    }
+    return at;
+}
+
+/* The same for a node of at least the fewest items, in two rounds whose loads do not wait for each
+ * other: the first picks a window of eight keys, and the second counts within it. */
+SPKI_INLINE size_t tree_search_full(const spki_code_node *node, uintptr_t address) {
+    _Static_assert(TREE_MOST_ITEMS <= 4 * TREE_FEWEST_ITEMS, "four windows cover a node");
+    size_t stride = node->stride, at = 0;
+    SPKI_UNROLL
+    for (size_t i = 1; i < 4; i++) {
+        at += node->keys[i * stride] <= address;
+    }
+    size_t window = at = SPKI_MIN(at * stride, node->count - (size_t)TREE_FEWEST_ITEMS);
+    SPKI_UNROLL
+    for (size_t i = 1; i < TREE_FEWEST_ITEMS; i++) {
+        at += node->keys[window + i] <= address;
+    }
+    return at;
+}
+
+spk_code spki_whole_code(spki_found_code code) {
+    const spki_code_entry *entry = code.entry;
+    return (spk_code){code.start,
+                      entry->blob,
+                      entry->host,
+                      entry->size,
+                      entry->blob_size,
+                      entry->method,
+                      entry->has_no_roots ? SPK_CODE_NO_ROOTS : 0};
+}
+
+spki_found_code spki_tree_nearest(const spki_code_node *node, uintptr_t address) {
+    while (node && node->keys[0] <= address) {
+        size_t at = SPKI_FOR_SPEED && node->count >= TREE_FEWEST_ITEMS
+                        ? tree_search_full(node, address)
+                        : tree_search(node, address);
+        if (node->height == 0) {
+            return spki_leaf_code(node, at);
+        }
+        node = spki_node_children(node)[at];
+    }
+    return (spki_found_code){0, NULL};
+}
+
 static size_t tree_item_size(unsigned height) {
-    return height ? sizeof(spki_code_node *) : sizeof(spk_code);
+    return height ? sizeof(spki_code_node *) : sizeof(spki_code_entry);
 }
 
 static size_t tree_node_size(unsigned height, size_t count) {
     return sizeof(spki_code_node) + count * (sizeof(uintptr_t) + tree_item_size(height));
 }
 
-void spki_release_node(const spk_allocator *allocator, spki_code_node *node) {
+SPKI_NOINLINE void spki_release_node(const spk_allocator *allocator, spki_code_node *node) {
     spki_release(allocator, node, 1, tree_node_size(node->height, node->count));
 }
 
-void spki_release_nodes(const spk_allocator *allocator, spki_code_node *list) {
+SPKI_COLD void spki_release_nodes(const spk_allocator *allocator, spki_code_node *list) {
     for (spki_code_node *next; list; list = next) {
         next = list->next;
         spki_release_node(allocator, list);
@@ -49,7 +99,7 @@ void spki_release_nodes(const spk_allocator *allocator, spki_code_node *list) {
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-void spki_release_tree(const spk_allocator *allocator, spki_code_node *root) {
+SPKI_COLD void spki_release_tree(const spk_allocator *allocator, spki_code_node *root) {
     if (root) {
         for (size_t i = 0; root->height && i < root->count; i++) {
             spki_release_tree(allocator, spki_node_children(root)[i]);
@@ -67,8 +117,8 @@ static SPKI_NOINLINE void tree_append(tree_items *items, const uintptr_t *keys, 
     items->count += end - first;
 }
 
-static void tree_append_node(tree_items *items, const spki_code_node *node, size_t first,
-                             size_t end) {
+static SPKI_NOINLINE void tree_append_node(tree_items *items, const spki_code_node *node,
+                                           size_t first, size_t end) {
     tree_append(items, node->keys, node->keys + node->count, first, end);
 }
 
@@ -82,7 +132,9 @@ static bool tree_make_nodes(tree_change *change, const tree_items *items, unsign
         if (!node) {
             return false;
         }
-        *node = (spki_code_node){change->made, (uint16_t)count, (uint8_t)height, 0};
+        *node = (spki_code_node){
+            change->made, (uint16_t)count, (uint8_t)height, 0,
+            (uint8_t)(count > TREE_FEWEST_ITEMS ? (count - TREE_FEWEST_ITEMS + 2) / 3 : 0)};
         memcpy(node->keys, items->keys + first, count * sizeof *node->keys);
         memcpy(node->keys + count, items->bytes + first * items->item_size,
                count * items->item_size);
@@ -93,10 +145,32 @@ static bool tree_make_nodes(tree_change *change, const tree_items *items, unsign
     return true;
 }
 
+/* The usual edit above a leaf: one child takes the place of another. */
+static bool tree_replace_child(tree_change *change, spki_code_node *old, size_t index,
+                               tree_edit *edit) {
+    size_t size = tree_node_size(old->height, old->count);
+    spki_code_node *node = spki_allocate(change->allocator, 1, size);
+    if (!node) {
+        return false;
+    }
+    memcpy(node, old, size);
+    node->next = change->made;
+    node->keys[edit->at] = edit->keys[0];
+    ((spki_code_node **)(node->keys + node->count))[edit->at] = edit->items.children[0];
+    change->old[change->old_count++] = old;
+    change->made = edit->items.children[0] = node;
+    edit->keys[0] = node->keys[0];
+    edit->at = index;
+    return true;
+}
+
 /* Applies `edit` to `node`, which is item `index` of `parent`, and turns it into the parent's edit.
  * A node that would be too small takes in a neighbour. A null node is a new root, at `height`. */
 static bool tree_edit_level(tree_change *change, spki_code_node *node, unsigned height,
                             const spki_code_node *parent, size_t index, tree_edit *edit) {
+    if (SPKI_FOR_SPEED && height && node && edit->count == 1 && edit->dropped == 1) {
+        return tree_replace_child(change, node, index, edit);
+    }
     static const spki_code_node no_items = {0};
     const spki_code_node *source = node ? node : &no_items;
     spki_code_node *neighbour = NULL;
@@ -126,13 +200,17 @@ static bool tree_edit_level(tree_change *change, spki_code_node *node, unsigned 
 }
 
 bool spki_tree_change(const spk_allocator *allocator, spki_code_node **root, uintptr_t start,
-                      const spk_code *added, spki_code_node **replaced) {
+                      const spki_code_entry *added, spki_code_node **replaced) {
     /* By height. Above the root there are no nodes. */
-    spki_code_node *path[TREE_MOST_LEVELS] = {0};
-    size_t indexes[TREE_MOST_LEVELS] = {0};
+    spki_code_node *path[TREE_MOST_LEVELS];
+    size_t indexes[TREE_MOST_LEVELS];
+    for (size_t above = *root ? (*root)->height + 1U : 0, end = above + 2; above < end; above++) {
+        path[above] = NULL;
+        indexes[above] = 0;
+    }
     for (spki_code_node *node = *root; node;) {
         path[node->height] = node;
-        indexes[node->height] = spki_node_search(node, start);
+        indexes[node->height] = tree_search(node, start);
         node = node->height ? spki_node_children(node)[indexes[node->height]] : NULL;
     }
     tree_edit edit = {.at = indexes[0], .dropped = !added, .count = added != NULL, .keys = {start}};

@@ -2,8 +2,9 @@
 #include "walk/root_rules.h"
 #include "walk/walker.h"
 
-static SPKI_NOINLINE bool collect_by_rules(spk_walker *walker, const spki_cached_site *site,
-                                           const spk_root_visitor *visitor) {
+static SPKI_NOINLINE SPKI_COLD bool collect_by_rules(spk_walker *walker,
+                                                     const spki_cached_site *site,
+                                                     const spk_root_visitor *visitor) {
     spk_unit unit;
     spk_error cause;
     if (site->flags & SPKI_SITE_LACKS_MAP) {
@@ -29,6 +30,32 @@ SPKI_INLINE bool collect_frame(spk_walker *walker, const spki_cached_site *site,
            collect_by_rules(walker, site, visitor);
 }
 
+/* Visits and steps frames for as long as they are fixed, which leaves one bound to check for each.
+ * Returns the site of the first other frame. */
+SPKI_INLINE const spki_cached_site *collect_fixed_frames(spk_walker *walker,
+                                                         const spk_root_visitor *visitor) {
+    uintptr_t sp = walker->frame.sp, *return_slot = walker->frame.return_slot;
+    size_t room = sp % sizeof sp == 0 ? walker->stack_end - sp : 0;
+    const spki_cached_site *site;
+    while ((site = spki_identify_frame(walker, return_slot, sp)) != NULL && SPKI_FOR_SPEED &&
+           SPKI_LIKELY(site->flags & SPKI_SITE_IS_FIXED && site->reach <= room)) {
+        spki_visit_slots(&site->plan, sp, visitor);
+        sp += site->frame_size;
+        room -= site->frame_size;
+        return_slot = spki_address_to_pointer(sp + (uintptr_t)site->return_offset);
+        if (site->save_count) {
+            spk_register *registers = walker->registers;
+            for (const spk_saved_register *save = spki_cached_saves(site);
+                 (const void *)save != site; save++) {
+                spki_set_saved(&registers[save->reg], sp + (uintptr_t)save->offset);
+            }
+        }
+    }
+    walker->frame.sp = sp;
+    walker->frame.return_slot = return_slot;
+    return site;
+}
+
 spk_status spk_walk_roots(spk_walker *walker, const spk_stack_top *top,
                           const spk_root_visitor *visitor, spk_error *error) {
     spk_root_visitor copy;
@@ -39,7 +66,7 @@ spk_status spk_walk_roots(spk_walker *walker, const spk_stack_top *top,
     }
     spk_walk_begin(walker, top);
     for (bool goes_on = walker && walker->phase != SPKI_WALK_STOPPED; goes_on;) {
-        const spki_cached_site *site = spki_identify_frame(walker);
+        const spki_cached_site *site = collect_fixed_frames(walker, visitor);
         goes_on = SPKI_LIKELY(site)
                       ? collect_frame(walker, site, visitor) && spki_step(walker, site)
                       : spki_step_over(walker);

@@ -7,61 +7,68 @@ static spk_status frame_lacks_map(spk_error *error) {
     return spki_fail(error, SPK_ERROR_UNAVAILABLE, "the site has no GC map");
 }
 
-/* False, with nothing done, if the rules are needed. */
-SPKI_INLINE bool frame_visit_by_plan(const spk_unit *unit, uint32_t site,
-                                     const spk_machine *machine, const spk_root_visitor *visitor) {
+/* Whether the places of a plan are all where they may be. */
+SPKI_INLINE bool frame_may_follow(const spki_root_plan *plan, uint64_t base,
+                                  const spk_machine *machine) {
+    uint64_t low = base + (uint64_t)plan->low;
+    return spki_is_in_process(low, plan->span) && spki_is_within_bounds(machine, low, plan->span);
+}
+
+/* For any call but the usual one. */
+static SPKI_NOINLINE spk_status frame_visit_any(const spk_unit *unit, uint32_t site,
+                                                const spk_machine *given,
+                                                const spk_root_visitor *visitor, spk_error *error) {
+    spk_machine machine;
+    spk_root_visitor copy;
+    spk_status status = spki_machine_open(&machine, given, unit, site, error);
+    if (status != SPK_OK || !spk_site_has_map(unit, site)) {
+        return status != SPK_OK ? status : frame_lacks_map(error);
+    }
+    if (machine.read) {
+        return spki_fail(error, SPK_ERROR_MISUSE,
+                         "roots cannot be updated through a read callback");
+    }
+    status = spki_take_visitor(&visitor, &copy, error);
     spki_root_plan plan;
-    if (!spki_plan_roots(unit, site, machine, &plan)) {
-        return false;
+    uint64_t base = machine.frame_base;
+    if (status != SPK_OK ||
+        (SPKI_FOR_SPEED && spki_plan_site(unit, site, &machine, &plan) &&
+         (plan.base == SPKI_FRAME_BASE ||
+          spki_machine_add_offset(&machine, &(spk_value){.kind = SPK_MEM, .reg = plan.base}, &base,
+                                  NULL) == SPK_OK) &&
+         frame_may_follow(&plan, base, &machine) &&
+         spki_follow_plan(&plan, (uintptr_t)base, &machine, visitor))) {
+        return status;
     }
-    uint64_t base = machine->frame_base;
-    if (plan.base != SPKI_FRAME_BASE) {
-        spk_value origin = spk_mem(SPK_WORD, 0, plan.base);
-        if (spki_machine_add_offset(machine, &origin, &base, NULL) != SPK_OK) {
-            return false;
-        }
-    }
-    uint64_t start = machine->memory_size ? SPKI_MAX(machine->memory_start, 1) : 1;
-    uint64_t end =
-        machine->memory_size ? machine->memory_start + machine->memory_size : UINTPTR_MAX;
-    return (base | start | end) == (uintptr_t)(base | start | end) &&
-           (plan.span == 0 ||
-            spki_plan_is_within(&plan, (uintptr_t)base, (uintptr_t)start, (uintptr_t)end)) &&
-           spki_follow_plan(&plan, (uintptr_t)base, machine, visitor);
+    return spki_visit_by_rules(unit, site, &machine, visitor, error);
 }
 
 spk_status spk_visit_roots(const spk_unit *unit, uint32_t site, const spk_machine *machine,
                            const spk_root_visitor *visitor, spk_error *error) {
-    spk_machine machine_copy;
-    spk_root_visitor visitor_copy;
-    /* A site that has a map exists, so the usual call needs no copy and no other check. */
-    bool has_map = spk_site_has_map(unit, site);
-    if (SPKI_UNLIKELY(!has_map || !machine || machine->struct_size < sizeof *machine)) {
-        spk_status status = spki_machine_open(&machine_copy, machine, unit, site, error);
-        if (status != SPK_OK || !has_map) {
-            return status != SPK_OK ? status : frame_lacks_map(error);
-        }
-        machine = &machine_copy;
+    spki_root_plan plan;
+    spki_slots_read read;
+    if (SPKI_FOR_SPEED &&
+        SPKI_LIKELY(unit && machine && machine->struct_size >= SPKI_END_OF(spk_machine, context) &&
+                    !machine->read && visitor &&
+                    visitor->struct_size >= SPKI_END_OF(spk_root_visitor, decode) &&
+                    visitor->visit && spki_read_slots(unit, site, &plan.items->slot, &read) &&
+                    (read.count == 0 || (spki_plan_slots(&plan, &read, machine) &&
+                                         frame_may_follow(&plan, machine->frame_base, machine))))) {
+        plan.slot_count = (uint8_t)read.count;
+        spki_visit_slots(&plan, (uintptr_t)machine->frame_base, visitor);
+        return SPK_OK;
     }
-    if (machine->read) {
-        return spki_fail(error, SPK_ERROR_MISUSE,
-                         "roots cannot be updated through a read callback");
-    }
-    spk_status status = spki_take_visitor(&visitor, &visitor_copy, error);
-    if (status != SPK_OK || frame_visit_by_plan(unit, site, machine, visitor)) {
-        return status;
-    }
-    return spki_visit_by_rules(unit, site, machine, visitor, error);
+    return frame_visit_any(unit, site, machine, visitor, error);
 }
 
 /* They lie at offsets from the caller's stack pointer, which only the step can give. */
-static spk_status frame_find_unit_saves(const spk_machine *machine, spk_step step,
-                                        const spk_saved_register *saves, size_t save_count,
-                                        spk_register *caller, size_t count, spk_error *error) {
+static SPKI_COLD spk_status frame_find_unit_saves(const spk_machine *machine, spk_step step,
+                                                  const spk_saved_register *saves,
+                                                  size_t save_count, spk_register *caller,
+                                                  size_t count, spk_error *error) {
     if (step.kind != SPK_STEP_FROM_REGISTER) {
         return spki_fail(error, SPK_ERROR_UNSUPPORTED,
-                         "the unit saves registers, and its step is not from a register: only a "
-                         "walker can find them");
+                         "only a walker finds the unit's saved registers with this step");
     }
     spk_machine at_caller = *machine;
     spk_value origin = spk_mem(SPK_WORD, 0, step.reg);
@@ -76,9 +83,9 @@ static spk_status frame_find_unit_saves(const spk_machine *machine, spk_step ste
     return status;
 }
 
-spk_status spk_find_caller_registers(const spk_unit *unit, uint32_t site,
-                                     const spk_machine *machine, spk_register *caller, size_t count,
-                                     spk_error *error) {
+SPKI_COLD spk_status spk_find_caller_registers(const spk_unit *unit, uint32_t site,
+                                               const spk_machine *machine, spk_register *caller,
+                                               size_t count, spk_error *error) {
     spk_machine callee;
     spk_status status = spki_machine_open(&callee, machine, unit, site, error);
     if (status != SPK_OK) {

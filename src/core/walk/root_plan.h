@@ -6,16 +6,11 @@
 #ifndef SPKI_WALK_ROOT_PLAN_H
 #define SPKI_WALK_ROOT_PLAN_H
 
+#include "base/bits.h"
 #include "deopt/machine.h"
+#include "format/slots.h"
 
 enum { SPKI_MOST_PLANNED = 64, SPKI_FRAME_BASE = UINT16_MAX };
-
-/* A place in the frame, by its offset from the plan's base. */
-typedef struct spki_planned_slot {
-    int16_t offset;
-    uint8_t type;
-    uint8_t reserved;
-} spki_planned_slot;
 
 typedef struct spki_planned_register {
     int16_t offset; /* where the caller's value is saved; 0 for a root in the register itself */
@@ -29,7 +24,7 @@ typedef struct spki_planned_derived {
 } spki_planned_derived;
 
 typedef union spki_plan_item {
-    spki_planned_slot slot;
+    spki_slot slot;
     spki_planned_register reg;
     spki_planned_derived derived;
 } spki_plan_item;
@@ -46,9 +41,40 @@ SPKI_INLINE size_t spki_plan_item_count(const spki_root_plan *plan) {
     return (size_t)plan->slot_count + plan->derived_count + plan->register_count + plan->save_count;
 }
 
-/* The site has a map. Of the machine, only the types matter. False if there can be no plan. */
+/* Any two offsets within this reach, with a width, are less than 2^16 apart. */
+enum { SPKI_PLAN_REACH = 32000 };
+
+/* The widest type of the first `count` slots, or UINT32_MAX if one has no width. */
+uint32_t spki_widest_slot(const spki_root_plan *plan, size_t count, const spk_machine *machine);
+
+/* Completes a plan whose items are the slots that were read. False if there can be none. */
+SPKI_INLINE bool spki_plan_slots(spki_root_plan *plan, const spki_slots_read *read,
+                                 const spk_machine *machine) {
+    uint32_t width = machine->types || read->other_types
+                         ? spki_widest_slot(plan, read->count, machine)
+                         : sizeof(void *);
+    uint32_t is_filled = (uint32_t)spki_all_if(read->count != 0);
+    plan->low = (int16_t)((uint32_t)read->low & is_filled);
+    plan->span = (uint16_t)(((uint32_t)read->high - (uint32_t)read->low + width) & is_filled);
+    plan->base = SPKI_FRAME_BASE;
+    plan->slot_count = (uint8_t)read->count;
+    plan->derived_count = plan->register_count = plan->save_count = 0;
+    return read->low >= -SPKI_PLAN_REACH && read->high <= SPKI_PLAN_REACH && width <= SPK_MAX_WIDTH;
+}
+
+/* For any map. Of the machine, only the types matter. False if the site has no map, or can have no
+ * plan. */
 bool spki_plan_roots(const spk_unit *unit, uint32_t site, const spk_machine *machine,
                      spki_root_plan *plan);
+
+/* The same, but quickly for the usual map. */
+SPKI_INLINE bool spki_plan_site(const spk_unit *unit, uint32_t site, const spk_machine *machine,
+                                spki_root_plan *plan) {
+    spki_slots_read read;
+    return (SPKI_FOR_SPEED && spki_read_slots(unit, site, &plan->items->slot, &read) &&
+            spki_plan_slots(plan, &read, machine)) ||
+           spki_plan_roots(unit, site, machine, plan);
+}
 
 /* Whether the plan's places lie in [start, end). */
 SPKI_INLINE bool spki_plan_is_within(const spki_root_plan *plan, uintptr_t base, uintptr_t start,
@@ -73,7 +99,7 @@ bool spki_follow_any_plan(const spki_root_plan *plan, uintptr_t base, const spk_
 /* The plan is within bounds. False, with nothing done, if its registers need the rules. */
 SPKI_INLINE bool spki_follow_plan(const spki_root_plan *plan, uintptr_t base,
                                   const spk_machine *machine, const spk_root_visitor *visitor) {
-    if (SPKI_UNLIKELY(plan->derived_count | plan->register_count)) {
+    if (SPKI_FOR_SPEED && SPKI_UNLIKELY(plan->derived_count | plan->register_count)) {
         return spki_follow_any_plan(plan, base, machine, visitor);
     }
     spki_visit_slots(plan, base, visitor);

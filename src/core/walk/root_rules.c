@@ -112,7 +112,7 @@ static spk_status rules_locate(const root_judge *judge, const spk_root *root, lo
 }
 
 /* Stops at the first failure, which it leaves in the judge. */
-static SPKI_NOINLINE void rules_for_each(root_judge *judge, root_action *action) {
+static SPKI_NOINLINE SPKI_COLD void rules_for_each(root_judge *judge, root_action *action) {
     spk_root roots[RULES_BATCH];
     uint64_t cursor = 0;
     uint32_t total = 0;
@@ -139,7 +139,7 @@ static SPKI_NOINLINE void rules_for_each(root_judge *judge, root_action *action)
     }
 }
 
-static void root_survey(root_judge *judge, const located_root *root) {
+static SPKI_COLD void root_survey(root_judge *judge, const located_root *root) {
     const char *problem = root->kind == SPK_ROOT_TAGGED || root_is_derived(root)
                               ? rules_find_problem(judge, root)
                               : NULL;
@@ -222,7 +222,7 @@ static uint64_t root_load_other(const root_judge *judge, const located_root *roo
 
 /* Derived roots are read first, so they win a place that is also listed as plain. One that is its
  * own base counts only as a base. */
-static void root_claim_place(root_judge *judge, const located_root *root) {
+static SPKI_COLD void root_claim_place(root_judge *judge, const located_root *root) {
     const spk_root_visitor *visitor = judge->visitor;
     bool is_root = root->kind == SPK_ROOT_TAGGED
                        ? visitor->is_reference(visitor->context, root->other_type,
@@ -235,7 +235,7 @@ static void root_claim_place(root_judge *judge, const located_root *root) {
 }
 
 /* This comes second, so that a base is visited with the type that it is listed with. */
-static void root_claim_base(root_judge *judge, const located_root *root) {
+static SPKI_COLD void root_claim_base(root_judge *judge, const located_root *root) {
     if (root->kind == SPK_ROOT_DERIVED &&
         rules_claim(judge, root->other, root_is_derived(root) ? CLAIM_BASE : CLAIM_OWN_BASE,
                     root->other_type)) {
@@ -282,15 +282,15 @@ static void root_shift(root_judge *judge, const located_root *root, uint64_t sig
     spki_native_store(place, width, spki_native_load(place, width) + sign * base);
 }
 
-static void root_subtract_base(root_judge *judge, const located_root *root) {
+static SPKI_COLD void root_subtract_base(root_judge *judge, const located_root *root) {
     root_shift(judge, root, UINT64_MAX);
 }
 
-static void root_add_base(root_judge *judge, const located_root *root) {
+static SPKI_COLD void root_add_base(root_judge *judge, const located_root *root) {
     root_shift(judge, root, 1);
 }
 
-static void root_visit(root_judge *judge, const located_root *root) {
+static SPKI_COLD void root_visit(root_judge *judge, const located_root *root) {
     const spk_root_visitor *visitor = judge->visitor;
     if (root_has_verdict(judge, root, ACTS_ON_BASE)) {
         visitor->visit(visitor->context, spki_address_to_pointer(root->other), root->other_type);
@@ -318,14 +318,15 @@ static spk_status rules_judge_and_act(root_judge *judge, uint8_t *verdicts, root
 }
 
 /* Apart, so that only a large map takes this much of the stack. */
-static SPKI_NOINLINE spk_status rules_visit_many(root_judge *judge) {
+static SPKI_NOINLINE SPKI_COLD spk_status rules_visit_many(root_judge *judge) {
     uint8_t verdicts[SPK_MAX_ROOTS / 4];
     root_claims table[RULES_LARGE_TABLE];
     return rules_judge_and_act(judge, verdicts, table, RULES_LARGE_TABLE);
 }
 
-spk_status spki_visit_by_rules(const spk_unit *unit, uint32_t site, const spk_machine *machine,
-                               const spk_root_visitor *visitor, spk_error *error) {
+SPKI_COLD spk_status spki_visit_by_rules(const spk_unit *unit, uint32_t site,
+                                         const spk_machine *machine,
+                                         const spk_root_visitor *visitor, spk_error *error) {
     root_judge judge = {
         .unit = unit, .site = site, .machine = machine, .visitor = visitor, .error = error};
     rules_for_each(&judge, root_survey);
@@ -339,8 +340,9 @@ spk_status spki_visit_by_rules(const spk_unit *unit, uint32_t site, const spk_ma
 
 /* ---- Saved registers ---- */
 
-spk_status spki_find_site_saves(const spk_unit *unit, uint32_t site, const spk_machine *machine,
-                                spk_register *caller, size_t count, spk_error *error) {
+SPKI_COLD spk_status spki_find_site_saves(const spk_unit *unit, uint32_t site,
+                                          const spk_machine *machine, spk_register *caller,
+                                          size_t count, spk_error *error) {
     spk_root roots[RULES_BATCH];
     uint64_t cursor = 0;
     spk_status status = SPK_OK;

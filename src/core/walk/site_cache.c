@@ -3,7 +3,7 @@
 
 enum { CACHE_BYTES_A_HEAD = 16 };
 
-size_t spki_size_cache(spki_site_cache *cache, size_t size) {
+SPKI_COLD size_t spki_size_cache(spki_site_cache *cache, size_t size) {
     size_t head_count = (size_t)1 << spki_highest_bit(size / CACHE_BYTES_A_HEAD | 1);
     size_t head_bytes = head_count * sizeof *cache->heads;
     size_t words = size > head_bytes ? (size - head_bytes) / 8 : 0;
@@ -17,87 +17,165 @@ static void cache_empty(spki_site_cache *cache) {
     cache->used = 1;
 }
 
-void spki_place_cache(spki_site_cache *cache, void *memory) {
+SPKI_COLD void spki_place_cache(spki_site_cache *cache, void *memory) {
     cache->words = memory;
     cache->heads = (uint16_t *)(cache->words + cache->capacity);
     cache_empty(cache);
 }
 
-/* Fills in the saves at `saves`, and the number and step of the site that follows them. */
-SPKI_INLINE spki_cached_site *cache_decode_step(const spk_walker_options *options,
-                                                const spk_unit *unit, uint32_t pc,
-                                                spk_saved_register *saves) {
-    uint32_t number = spk_find_site(unit, pc);
-    spk_step step = spk_site_step(unit, number == SPK_NO_SITE && spki_has_step_ranges(unit)
-                                            ? spk_find_site_at_or_after(unit, pc)
-                                            : number);
-    size_t count = 0;
-    unsigned flags = step.kind > SPK_STEP_FROM_REGISTER ? SPKI_SITE_LACKS_STEP : 0;
-    if (step.kind == SPK_STEP_USUAL) {
-        /* It comes first, so that a unit which says otherwise wins. */
-        saves[0] = (spk_saved_register){options->saved_fp_offset, options->fp_register, 0};
-        count = options->saved_fp_offset != 0;
-        if (options->steps_by_size) {
-            flags = step.frame_size == 0 || step.frame_size > UINT32_MAX - options->frame_size_bias
-                        ? SPKI_SITE_LACKS_STEP
-                        : 0;
-            step.reg = options->sp_register;
-            step.frame_size += options->frame_size_bias;
-        } else {
-            step.reg = options->fp_register;
-            step.frame_size = 0 - (uint32_t)options->saved_fp_offset;
-        }
-    }
-    size_t unit_count = spk_read_unit_saved_registers(unit, saves + count, SPK_MAX_UNIT_SAVES);
-    for (size_t end = count + SPKI_MIN(unit_count, SPK_MAX_UNIT_SAVES); count < end; count++) {
-        flags |= saves[count].reg >= options->register_count ? SPKI_SITE_SAVES_PAST_TABLE : 0;
-    }
-    spki_cached_site *site = (spki_cached_site *)(saves + count);
-    site->site = number;
-    site->frame_size = step.frame_size;
-    site->return_offset = step.return_offset ? step.return_offset : options->return_offset;
-    site->step_register = step.reg;
-    site->save_count = (uint8_t)count;
-    site->flags = (uint8_t)flags;
-    return site;
+/* ---- Decoding ---- */
+
+/* Whether a word at `offset` from the caller's stack pointer lies within the frame. */
+SPKI_INLINE bool cache_is_in_frame(uint32_t frame_size, int32_t offset) {
+    return 0 - (uint32_t)offset >= sizeof(uintptr_t) && 0 - (uint32_t)offset <= frame_size;
 }
 
-SPKI_INLINE void cache_decode_roots(const spk_walker *walker, const spk_code *code,
-                                    const spk_unit *unit, spki_cached_site *site) {
+/* Makes now, for a frame of a fixed size, the checks that spki_step would make at each visit. */
+static void cache_judge_fixed(const spk_walker_options *options, spki_cached_site *site) {
+    const spki_root_plan *plan = &site->plan;
+    uint32_t size = site->frame_size, reach = SPKI_MAX(size, (uint32_t)(plan->low + plan->span));
+    if (!SPKI_FOR_SPEED || site->flags || plan->derived_count || plan->register_count ||
+        site->step_register != options->sp_register || plan->base != options->sp_register ||
+        plan->low < 0 || reach > UINT16_MAX || !cache_is_in_frame(size, site->return_offset) ||
+        (size | (uint32_t)site->return_offset) % sizeof(uintptr_t) != 0) {
+        return;
+    }
+    for (size_t i = 0; i < site->save_count; i++) {
+        if (!cache_is_in_frame(size, spki_cached_saves(site)[i].offset)) {
+            return;
+        }
+    }
+    site->reach = (uint16_t)reach;
+    site->flags = SPKI_SITE_IS_FIXED;
+}
+
+/* A plan with nothing in the frame must not need a frame pointer. */
+SPKI_INLINE uint16_t cache_frame_base(const spk_walker_options *options,
+                                      const spki_root_plan *plan) {
+    return options->base_is_sp || plan->span == 0 ? options->sp_register : options->fp_register;
+}
+
+SPKI_INLINE void cache_set_usual_step(const spk_walker_options *options, uint32_t frame_size,
+                                      spki_cached_site *site) {
+    if (options->steps_by_size) {
+        site->step_register = options->sp_register;
+        site->frame_size = frame_size + options->frame_size_bias;
+        site->flags |= frame_size == 0 || site->frame_size < frame_size ? SPKI_SITE_LACKS_STEP : 0;
+    } else {
+        site->step_register = options->fp_register;
+        site->frame_size = 0 - (uint32_t)options->saved_fp_offset;
+    }
+}
+
+SPKI_INLINE spk_saved_register cache_usual_save(const spk_walker_options *options) {
+    return (spk_saved_register){options->saved_fp_offset, options->fp_register, 0};
+}
+
+/* Fills in the saves at `saves`, and the site that follows them. */
+static SPKI_NOINLINE spki_cached_site *cache_decode_any(const spk_walker *walker,
+                                                        const spki_code_entry *code, uint32_t pc,
+                                                        spk_saved_register *saves) {
     const spk_walker_options *options = &walker->options;
+    spk_unit unit;
+    spk_open(&unit, code->blob, code->blob_size); /* no blob gives a unit with no sites */
+    uint32_t number = spk_find_site(&unit, pc);
+    bool is_in_range = number == SPK_NO_SITE && spki_has_step_ranges(&unit);
+    spk_step step =
+        spk_site_step(&unit, is_in_range ? spk_find_site_at_or_after(&unit, pc) : number);
+
+    /* The usual save comes first, so that a unit which says otherwise wins. */
+    saves[0] = cache_usual_save(options);
+    size_t count = step.kind == SPK_STEP_USUAL && options->saved_fp_offset != 0;
+    count += spk_read_unit_saved_registers(&unit, saves + count, SPK_MAX_UNIT_SAVES);
+    spki_cached_site *site = (spki_cached_site *)(saves + count);
+    site->site = number;
+    site->save_count = (uint8_t)count;
+    site->return_offset = step.return_offset ? step.return_offset : options->return_offset;
+    site->step_register = step.reg;
+    site->frame_size = step.frame_size;
+    site->flags = step.kind > SPK_STEP_FROM_REGISTER ? SPKI_SITE_LACKS_STEP : 0;
+    if (step.kind == SPK_STEP_USUAL) {
+        cache_set_usual_step(options, step.frame_size, site);
+    }
+    while (count > 0 && saves[count - 1].reg < options->register_count) {
+        count--;
+    }
+    site->flags |= count ? SPKI_SITE_SAVES_PAST_TABLE : 0;
+
     spki_root_plan *plan = &site->plan;
-    bool has_map = spk_site_has_map(unit, site->site);
-    if (SPKI_LIKELY(has_map && spki_plan_roots(unit, site->site, &walker->machine, plan))) {
+    if (spki_plan_site(&unit, number, &walker->machine, plan)) {
         site->flags |= plan->save_count ? SPKI_SITE_HAS_OWN_SAVES : 0;
     } else {
         memset(plan, 0, offsetof(spki_root_plan, items));
-        site->flags |= has_map ? SPKI_SITE_LACKS_PLAN | SPKI_SITE_HAS_OWN_SAVES
-                       : code->flags & SPK_CODE_NO_ROOTS ? 0
-                                                         : SPKI_SITE_LACKS_MAP;
+        site->flags |= spk_site_has_map(&unit, number)
+                           ? SPKI_SITE_LACKS_PLAN | SPKI_SITE_HAS_OWN_SAVES
+                       : code->has_no_roots ? 0
+                                            : SPKI_SITE_LACKS_MAP;
     }
-    /* A plan with nothing in the frame must not need a frame pointer. */
-    if (plan->span == 0 || (plan->base == SPKI_FRAME_BASE && options->base_is_sp)) {
-        plan->base = options->sp_register;
-    } else if (plan->base == SPKI_FRAME_BASE) {
-        plan->base = options->fp_register;
+    if (plan->base == SPKI_FRAME_BASE || plan->span == 0) {
+        plan->base = cache_frame_base(options, plan);
     }
+    cache_judge_fixed(options, site);
+    site->flags |= spk_site_handler(&unit, number) != SPK_NO_PC ? SPKI_SITE_HAS_HANDLER : 0;
+    return site;
+}
+
+SPKI_COLD uint32_t spki_least_fixed_size(const spk_walker_options *options) {
+    uint32_t least = 0 - (uint32_t)SPKI_MIN(options->return_offset, options->saved_fp_offset);
+    return SPKI_FOR_SPEED && options->steps_by_size && options->base_is_sp &&
+                   cache_is_in_frame(least, options->return_offset) &&
+                   (uint32_t)options->return_offset % sizeof(uintptr_t) == 0 &&
+                   (!options->saved_fp_offset || cache_is_in_frame(least, options->saved_fp_offset))
+               ? least
+               : UINT32_MAX;
+}
+
+/* The same, or null, for a site with the usual step and the usual map. */
+SPKI_INLINE spki_cached_site *cache_decode_usual(const spk_walker *walker,
+                                                 const spki_code_entry *code, uint32_t pc,
+                                                 spk_saved_register *saves) {
+    const spk_walker_options *options = &walker->options;
+    bool saves_fp = options->saved_fp_offset != 0;
+    spki_cached_site *site = (spki_cached_site *)(saves + saves_fp);
+    spki_slots_read read;
+    if (!SPKI_FOR_SPEED ||
+        !spki_read_sketched_slots(&code->sketch, code->blob, code->blob_size, pc,
+                                  &site->plan.items->slot, &read) ||
+        !spki_plan_slots(&site->plan, &read, &walker->machine)) {
+        return NULL;
+    }
+    if (saves_fp) {
+        saves[0] = cache_usual_save(options);
+    }
+    site->site = read.site;
+    site->save_count = saves_fp;
+    site->return_offset = options->return_offset;
+    site->flags = 0;
+    cache_set_usual_step(options, code->sketch.frame_size, site);
+    uint32_t size = site->frame_size,
+             reach = SPKI_MAX(size, (uint32_t)(site->plan.low + site->plan.span));
+    if (size >= walker->least_fixed_size && size % sizeof(uintptr_t) == 0 && read.low >= 0 &&
+        reach <= UINT16_MAX && !site->flags) {
+        site->flags = SPKI_SITE_IS_FIXED;
+        site->reach = (uint16_t)reach;
+    }
+    site->plan.base = cache_frame_base(options, &site->plan);
+    return site;
 }
 
 spki_cached_site *spki_cache_site(spk_walker *walker, uintptr_t address) {
-    const spk_code *code = spki_code_returned_to(walker, address);
-    if (!code) {
+    spki_found_code code = spki_code_returned_to(walker, address);
+    if (!code.entry) {
         return NULL;
     }
     spki_site_cache *cache = &walker->cache;
     if (cache->capacity - cache->used < SPKI_MOST_SITE_WORDS) {
         cache_empty(cache);
     }
-    spk_unit unit;
-    spk_open(&unit, code->blob, code->blob_size); /* no blob gives a unit with no sites */
-    spki_cached_site *site =
-        cache_decode_step(&walker->options, &unit, (uint32_t)(address - code->start),
-                          (spk_saved_register *)(cache->words + cache->used));
-    cache_decode_roots(walker, code, &unit, site);
+    uint32_t pc = (uint32_t)(address - code.start);
+    spk_saved_register *room = (spk_saved_register *)(cache->words + cache->used);
+    spki_cached_site *site = cache_decode_usual(walker, code.entry, pc, room);
+    site = SPKI_LIKELY(site) ? site : cache_decode_any(walker, code.entry, pc, room);
     site->address = address;
     site->stamp = spki_view_stamp(walker->map, &walker->view, address);
 

@@ -15,7 +15,9 @@ enum {
     SPKI_SITE_LACKS_STEP = 4,
     SPKI_SITE_SAVES_PAST_TABLE = 8,
     SPKI_SITE_HAS_OWN_SAVES = 16, /* or may have, if it lacks a plan */
-    SPKI_SITE_LACKS_HANDLER = 32  /* learnt by the first search that passes it */
+    SPKI_SITE_HAS_HANDLER = 32,
+    SPKI_SITE_IS_FIXED =
+        64 /* its step and roots are all at known distances above the stack pointer */
 };
 
 /* Whatever the host's convention, a step has become a register and a size. Before this struct lie
@@ -29,6 +31,7 @@ typedef struct SPKI_MAY_ALIAS spki_cached_site {
     uint16_t step_register;
     uint16_t next; /* in its chain, as an entry of `heads` */
     uint8_t save_count, flags;
+    uint16_t reach; /* if it is fixed: the bytes above the stack pointer that it touches */
     spki_root_plan plan;
 } spki_cached_site;
 
@@ -80,6 +83,10 @@ size_t spki_size_cache(spki_site_cache *cache, size_t size);
 
 /* Gives the cache that many bytes, aligned for a word. */
 void spki_place_cache(spki_site_cache *cache, void *memory);
+
+/* The least size at which a usual frame holds its return address and its saved frame pointer, if
+ * it is stepped and its slots are found from the stack pointer. Else UINT32_MAX. */
+uint32_t spki_least_fixed_size(const spk_walker_options *options);
 
 /* Decodes the site at a return address, which may drop all others. Null if no unit has it. */
 spki_cached_site *spki_cache_site(spk_walker *walker, uintptr_t address);

@@ -16,8 +16,8 @@ static void trace_put(call_trace *trace, spk_trace_entry entry) {
 }
 
 /* A unit that describes all its code gives `chain_pc` the chain of the next site. */
-static void trace_put_unit(call_trace *trace, uintptr_t address, const spk_code *code,
-                           const spk_unit *unit, uint32_t site, uint32_t chain_pc) {
+static SPKI_NOINLINE void trace_put_unit(call_trace *trace, uintptr_t address, const spk_code *code,
+                                         const spk_unit *unit, uint32_t site, uint32_t chain_pc) {
     if (site == SPK_NO_SITE && spk_unit_describes(unit) == SPK_DESCRIBES_ALL_CODE) {
         site = spk_find_site_at_or_after(unit, chain_pc);
     }
@@ -39,7 +39,7 @@ static void trace_put_unit(call_trace *trace, uintptr_t address, const spk_code 
 }
 
 /* Lists the walk's further frames, and returns how many entries there are in all. */
-static size_t trace_finish(spk_walker *walker, call_trace *trace) {
+static SPKI_NOINLINE size_t trace_finish(spk_walker *walker, call_trace *trace) {
     spk_unit unit;
     while (walker && trace->count <= trace->capacity && spki_next_frame(walker) &&
            spki_describe_frame(walker, walker->site, &unit)) {
@@ -93,23 +93,22 @@ static bool trace_step_interrupted(spk_walker *walker, const spk_code *code, con
     spki_cached_site site;
     site.frame_size = step.frame_size;
     site.return_offset = step.return_offset ? step.return_offset : options->return_offset;
-    site.save_count = 0;
-    uintptr_t origin, sp = walker->frame.sp;
-    if (step.kind != SPK_STEP_FROM_REGISTER || !spki_register_value(walker, step.reg, &origin) ||
-        origin < sp ||
-        !spki_find_caller(walker, &site, origin, walker->registers, &walker->frame.sp,
-                          &walker->frame.return_slot)) {
+    site.step_register = step.reg;
+    site.save_count = site.flags = 0;
+    uintptr_t sp = walker->frame.sp;
+    if (step.kind != SPK_STEP_FROM_REGISTER || !spki_step(walker, &site)) {
         return false;
     }
     uintptr_t fp_place = walker->frame.sp + (uintptr_t)fp_offset;
     if (fp_offset && spki_is_stack_word(fp_place, sp, walker->stack_end)) {
-        walker->registers[options->fp_register].data = spki_address_to_pointer(fp_place);
+        spki_set_saved(&walker->registers[options->fp_register], fp_place);
     }
-    return true;
+    /* A frame that is stepped by its frame pointer cannot have popped it. */
+    return step.reg != options->fp_register || fp_place >= sp;
 }
 
-size_t spk_walk_sample(spk_walker *walker, uintptr_t pc, uintptr_t sp, uintptr_t fp,
-                       uintptr_t stack_end, spk_trace_entry *out, size_t capacity) {
+SPKI_COLD size_t spk_walk_sample(spk_walker *walker, uintptr_t pc, uintptr_t sp, uintptr_t fp,
+                                 uintptr_t stack_end, spk_trace_entry *out, size_t capacity) {
     call_trace trace = {out, out ? capacity : 0, 0};
     if (walker) {
         spki_begin_walk(walker, &(spk_stack_top){&pc, sp, stack_end, NULL, 0}, true);
@@ -118,8 +117,9 @@ size_t spk_walk_sample(spk_walker *walker, uintptr_t pc, uintptr_t sp, uintptr_t
         walker->registers[walker->options.fp_register] = (spk_register){&fp, 0, sizeof fp, 0};
         walker->frame.address = pc;
         walker->frame.return_slot = NULL;
-        const spk_code *code = spki_tree_find(walker->view.root, pc);
-        if (code) {
+        spki_found_code found = spki_tree_find(walker->view.root, pc);
+        if (found.entry) {
+            const spk_code whole = spki_whole_code(found), *code = &whole;
             spk_unit unit;
             uint32_t offset = (uint32_t)(pc - code->start);
             spk_open(&unit, code->blob, code->blob_size);

@@ -11,25 +11,26 @@
 static const char *walker_find_fault(const spk_walker_options *options) {
     if (options->sp_register == options->fp_register ||
         SPKI_MAX(options->sp_register, options->fp_register) >= options->register_count) {
-        return "`sp_register` and `fp_register` must differ, and be below `register_count`";
+        return "`sp_register` or `fp_register` is the other, or past `register_count`";
     }
     if (options->saved_fp_offset > 0 ||
         (options->saved_fp_offset == 0 && !options->steps_by_size)) {
-        return "`saved_fp_offset` must be negative, or 0 with `steps_by_size`";
+        return "`saved_fp_offset` is not negative";
     }
     return NULL;
 }
 
-spk_walker *spk_walker_create(spk_code_map *map, const spk_walker_options *options,
-                              const spk_allocator *allocator) {
+SPKI_COLD spk_walker *spk_walker_create(spk_code_map *map, const spk_walker_options *options,
+                                        const spk_allocator *allocator) {
     spk_walker made = {.map = map, .allocator = spki_allocator_or_libc(allocator)};
     spk_walker_options *taken = &made.options;
     made.options_fault = SPKI_TAKE_SIZED(spk_walker_options, taken, options, NULL) == SPK_OK
                              ? walker_find_fault(taken)
-                             : "set the options' `struct_size` to sizeof(spk_walker_options)";
+                             : "the options lack their `struct_size`";
     if (taken->return_offset == 0) {
         taken->return_offset = -(int32_t)sizeof(uintptr_t);
     }
+    made.least_fixed_size = spki_least_fixed_size(taken);
     size_t cache_size = SPKI_MIN(taken->cache_size - 1, SPK_MAX_WALK_CACHE - 1) + 1;
     size_t cache_at = (sizeof made + sizeof(spk_register) * 2 * taken->register_count + 7) / 8 * 8;
     made.size = cache_at + spki_size_cache(&made.cache, cache_size);
@@ -48,7 +49,7 @@ spk_walker *spk_walker_create(spk_code_map *map, const spk_walker_options *optio
     return walker;
 }
 
-void spk_walker_destroy(spk_walker *walker) {
+SPKI_COLD void spk_walker_destroy(spk_walker *walker) {
     if (walker) {
         spk_allocator allocator = walker->allocator;
         spki_close_view(&walker->view);
@@ -58,17 +59,12 @@ void spk_walker_destroy(spk_walker *walker) {
 
 /* ---- Beginning and ending ---- */
 
-bool spki_fail_walk(spk_walker *walker, spk_status status, const char *cause) {
+SPKI_COLD bool spki_fail_walk(spk_walker *walker, spk_status status, const char *cause) {
     walker->phase = SPKI_WALK_STOPPED;
     walker->status = spki_fail(walker->is_quiet ? NULL : &walker->error, status,
                                "the frame at 0x%" PRIxPTR " with sp 0x%" PRIxPTR ": %.400s",
                                walker->frame.address, walker->frame.sp, cause);
     return false;
-}
-
-bool spki_fail_damaged(spk_walker *walker) {
-    return spki_fail_walk(walker, SPK_ERROR_BAD_INPUT,
-                          "the stack is damaged: its caller would not be above it, in the stack");
 }
 
 static bool walker_move_to(spk_walker *walker, const spk_stack_top *top) {
@@ -94,7 +90,7 @@ static bool walker_move_to(spk_walker *walker, const spk_stack_top *top) {
     return true;
 }
 
-void spki_begin_walk(spk_walker *walker, const spk_stack_top *top, bool is_quiet) {
+SPKI_NOINLINE void spki_begin_walk(spk_walker *walker, const spk_stack_top *top, bool is_quiet) {
     spki_close_view(&walker->view);
     spki_open_view(walker->map, &walker->view);
     walker->is_quiet = is_quiet;
@@ -115,7 +111,7 @@ void spk_walk_begin(spk_walker *walker, const spk_stack_top *top) {
     }
 }
 
-spk_status spk_walk_end(spk_walker *walker, spk_error *error) {
+SPKI_NOINLINE spk_status spk_walk_end(spk_walker *walker, spk_error *error) {
     if (!walker) {
         return spki_fail_memory(error);
     }
@@ -131,16 +127,22 @@ spk_status spk_walk_end(spk_walker *walker, spk_error *error) {
 
 /* ---- Frames ---- */
 
-bool spki_describe_frame(spk_walker *walker, const spki_cached_site *site, spk_unit *unit) {
+SPKI_NOINLINE bool spki_describe_frame(spk_walker *walker, const spki_cached_site *site,
+                                       spk_unit *unit) {
     spk_walk_frame *frame = &walker->frame;
-    frame->code = site ? spki_code_returned_to(walker, frame->address) : NULL;
+    frame->code = NULL;
     frame->site = site ? site->site : SPK_NO_SITE;
     frame->handler = 0;
-    if (site && !frame->code) {
-        return spki_fail_walk(walker, SPK_ERROR_UNAVAILABLE, "its code is being removed");
-    }
-    if (site && unit) {
-        spk_open(unit, frame->code->blob, frame->code->blob_size);
+    if (site) {
+        spki_found_code code = spki_code_returned_to(walker, frame->address);
+        if (!code.entry) {
+            return spki_fail_walk(walker, SPK_ERROR_UNAVAILABLE, "its code is being removed");
+        }
+        walker->code = spki_whole_code(code);
+        frame->code = &walker->code;
+        if (unit) {
+            spk_open(unit, frame->code->blob, frame->code->blob_size);
+        }
     }
     const spk_walker_options *options = &walker->options;
     uintptr_t base = 0; /* which puts every SPK_STACK place out of bounds */
@@ -154,14 +156,13 @@ bool spki_describe_frame(spk_walker *walker, const spki_cached_site *site, spk_u
     return true;
 }
 
-bool spki_step_over(spk_walker *walker) {
+SPKI_NOINLINE bool spki_step_over(spk_walker *walker) {
     const spk_walker_options *options = &walker->options;
     spk_stack_top caller = {0};
     if (options->step_over) {
         spki_describe_frame(walker, NULL, NULL);
         if (!options->step_over(options->context, &walker->frame, &caller)) {
-            return spki_fail_walk(walker, SPK_ERROR_HOST,
-                                  "it is not in the map, and the host cannot step over it");
+            return spki_fail_walk(walker, SPK_ERROR_HOST, "the host cannot step over it");
         }
     } else if (walker->frame.address != 0) {
         return spki_fail_walk(walker, SPK_ERROR_UNAVAILABLE,
@@ -170,12 +171,15 @@ bool spki_step_over(spk_walker *walker) {
     return walker_move_to(walker, &caller);
 }
 
+/* ---- Steps ---- */
+
 /* False, with some of `caller` set, if the blob must be read instead. */
-static bool walker_follow_saves(const spk_walker *walker, const spki_cached_site *site,
-                                spk_register *caller) {
+static SPKI_NOINLINE bool walker_follow_saves(const spk_walker *walker,
+                                              const spki_cached_site *site, spk_register *caller) {
     const spki_root_plan *plan = &site->plan;
     uintptr_t base;
-    if (site->flags & SPKI_SITE_LACKS_PLAN || !spki_register_value(walker, plan->base, &base) ||
+    if (!SPKI_FOR_SPEED || site->flags & SPKI_SITE_LACKS_PLAN ||
+        !spki_register_value(walker, plan->base, &base) ||
         !spki_plan_is_within(plan, base, walker->stack_start, walker->stack_end)) {
         return false;
     }
@@ -190,8 +194,8 @@ static bool walker_follow_saves(const spk_walker *walker, const spki_cached_site
     return true;
 }
 
-static bool walker_read_saves(spk_walker *walker, const spki_cached_site *site,
-                              spk_register *caller) {
+static SPKI_COLD bool walker_read_saves(spk_walker *walker, const spki_cached_site *site,
+                                        spk_register *caller) {
     spk_unit unit;
     spk_error cause;
     size_t count = walker->options.register_count;
@@ -206,74 +210,92 @@ static bool walker_read_saves(spk_walker *walker, const spki_cached_site *site,
     return status == SPK_OK || spki_fail_walk(walker, status, cause.message);
 }
 
-/* For a step that fails, and for a site whose map saves registers. One may be saved in another, so
- * the caller's table is built beside the frame's. */
-bool spki_step_carefully(spk_walker *walker, const spki_cached_site *site) {
-    uintptr_t origin, sp, *return_slot;
-    if (site->flags & SPKI_SITE_LACKS_STEP) {
-        return spki_fail_walk(walker, SPK_ERROR_UNAVAILABLE, "its step is not known");
+static SPKI_COLD bool walker_fail_damaged(spk_walker *walker) {
+    return spki_fail_walk(walker, SPK_ERROR_BAD_INPUT,
+                          "the stack is damaged: its caller is not above it, in the stack");
+}
+
+/* Each step goes up, so every walk ends. */
+SPKI_NOINLINE bool spki_step(spk_walker *walker, const spki_cached_site *site) {
+    uintptr_t origin, sp = walker->frame.sp, end = walker->stack_end;
+    if (SPKI_UNLIKELY(site->flags & SPKI_SITE_SAVES_PAST_TABLE)) {
+        return spki_fail_walk(walker, SPK_ERROR_LIMIT, "it saves a register past `register_count`");
     }
-    if (site->flags & SPKI_SITE_SAVES_PAST_TABLE) {
-        return spki_fail_walk(walker, SPK_ERROR_LIMIT,
-                              "it saves a register that is not below `register_count`");
-    }
-    if (!spki_register_value(walker, site->step_register, &origin)) {
+    if (SPKI_UNLIKELY(site->flags & SPKI_SITE_LACKS_STEP ||
+                      !spki_register_value(walker, site->step_register, &origin))) {
         return spki_fail_walk(walker, SPK_ERROR_UNAVAILABLE,
-                              "its step is from a register that was not saved");
+                              "its step is not known, or its register was not saved");
     }
-    size_t size = walker->options.register_count * sizeof(spk_register);
-    spk_register *caller =
-        memcpy(walker->registers + walker->options.register_count, walker->registers, size);
-    if (!spki_find_caller(walker, site, origin, caller, &sp, &return_slot)) {
-        return spki_fail_damaged(walker);
+    uintptr_t caller_sp = origin + site->frame_size;
+    uintptr_t slot = caller_sp + (uintptr_t)site->return_offset;
+    if (SPKI_UNLIKELY(caller_sp <= sp || caller_sp > end || !spki_is_stack_word(slot, sp, end) ||
+                      slot % sizeof slot != 0)) {
+        return walker_fail_damaged(walker);
     }
-    if (!walker_follow_saves(walker, site, caller) && !walker_read_saves(walker, site, caller)) {
-        return false;
+    /* A map may save one register in another, so then the caller's table is built beside ours. */
+    size_t count = walker->options.register_count;
+    spk_register *caller = walker->registers;
+    if (SPKI_UNLIKELY(site->flags & SPKI_SITE_HAS_OWN_SAVES)) {
+        caller = memmove(caller + count, caller, count * sizeof *caller);
     }
-    memcpy(walker->registers, caller, size);
-    walker->frame.sp = sp;
-    walker->frame.return_slot = return_slot;
+    for (const spk_saved_register *save = spki_cached_saves(site); (const void *)save != site;
+         save++) {
+        uintptr_t place = caller_sp + (uintptr_t)save->offset;
+        if (SPKI_UNLIKELY(!spki_is_stack_word(place, sp, end))) {
+            return walker_fail_damaged(walker);
+        }
+        spki_set_saved(&caller[save->reg], place);
+    }
+    if (SPKI_UNLIKELY(caller != walker->registers)) {
+        if (!walker_follow_saves(walker, site, caller) &&
+            !walker_read_saves(walker, site, caller)) {
+            return false;
+        }
+        memmove(walker->registers, caller, count * sizeof *caller);
+    }
+    walker->frame.sp = caller_sp;
+    walker->frame.return_slot = spki_address_to_pointer(slot);
     return true;
 }
 
-bool spki_next_frame(spk_walker *walker) {
+/* ---- Frame by frame ---- */
+
+SPKI_NOINLINE bool spki_next_frame(spk_walker *walker) {
     if (walker->phase == SPKI_WALK_STOPPED ||
         (walker->phase == SPKI_WALK_ON_FRAME &&
          !(walker->site ? spki_step(walker, walker->site) : spki_step_over(walker)))) {
         return false;
     }
     walker->phase = SPKI_WALK_AT_TOP; /* in case `recover` does not return */
-    walker->site = spki_identify_frame(walker);
+    walker->site = spki_identify_frame(walker, walker->frame.return_slot, walker->frame.sp);
     bool is_end = !walker->site && walker->frame.address == 0 && !walker->options.step_over;
     walker->phase = is_end ? SPKI_WALK_STOPPED : SPKI_WALK_ON_FRAME;
     return !is_end;
 }
 
+/* Describes the frame that the walk has come to. */
+static const spk_walk_frame *walker_give_frame(spk_walker *walker) {
+    const spki_cached_site *site = walker->site;
+    bool has_handler = site && site->flags & SPKI_SITE_HAS_HANDLER;
+    spk_unit unit;
+    if (!spki_describe_frame(walker, site, has_handler ? &unit : NULL)) {
+        return NULL;
+    }
+    if (has_handler) {
+        walker->frame.handler = walker->code.start + (uintptr_t)spk_site_handler(&unit, site->site);
+    }
+    return &walker->frame;
+}
+
 const spk_walk_frame *spk_walk_next(spk_walker *walker) {
-    return walker && spki_next_frame(walker) && spki_describe_frame(walker, walker->site, NULL)
-               ? &walker->frame
-               : NULL;
+    return walker && spki_next_frame(walker) ? walker_give_frame(walker) : NULL;
 }
 
 const spk_walk_frame *spk_walk_to_handler(spk_walker *walker) {
     while (walker && spki_next_frame(walker)) {
-        spki_cached_site *site = walker->site;
-        spk_unit unit;
-        if (site && site->flags & SPKI_SITE_LACKS_HANDLER) {
-            continue;
+        if (!walker->site || walker->site->flags & SPKI_SITE_HAS_HANDLER) {
+            return walker_give_frame(walker);
         }
-        if (!spki_describe_frame(walker, site, &unit)) {
-            return NULL;
-        }
-        if (!site) {
-            return &walker->frame;
-        }
-        int64_t pc = spk_site_handler(&unit, site->site);
-        if (pc != SPK_NO_PC) {
-            walker->frame.handler = walker->frame.code->start + (uintptr_t)pc;
-            return &walker->frame;
-        }
-        site->flags |= SPKI_SITE_LACKS_HANDLER;
     }
     return NULL;
 }

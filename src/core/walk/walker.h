@@ -1,5 +1,5 @@
 /* The walker's state, and the two moves that every walk is made of: to find what frame it stands
- * on, and to step to that frame's caller. They are inline, since a collector makes little else. */
+ * on, and to step to that frame's caller. */
 #ifndef SPKI_WALK_WALKER_H
 #define SPKI_WALK_WALKER_H
 
@@ -18,8 +18,10 @@ struct spk_walker {
     spki_site_cache cache;
     spk_code_map *map;
     spk_walker_options options;
-    spk_register *registers; /* the frame's, then as many of scratch */
+    uint32_t least_fixed_size; /* of a usual frame that is SPKI_SITE_IS_FIXED */
+    spk_register *registers;   /* the frame's, then as many of scratch */
     spk_machine machine;
+    spk_code code; /* the frame's */
     spki_map_view view;
 
     spki_walk_phase phase;
@@ -41,21 +43,22 @@ void spki_begin_walk(spk_walker *walker, const spk_stack_top *top, bool is_quiet
 /* Each is false if the walk has stopped. */
 bool spki_next_frame(spk_walker *walker); /* as spk_walk_next, but it only sets `site` */
 bool spki_step_over(spk_walker *walker);
-bool spki_step_carefully(spk_walker *walker, const spki_cached_site *site);
+bool spki_step(spk_walker *walker, const spki_cached_site *site);
 
 /* Completes `frame` and `machine`, and opens the frame's unit if `unit` is not null. */
 bool spki_describe_frame(spk_walker *walker, const spki_cached_site *site, spk_unit *unit);
 
 /* A call may be a unit's last instruction, so its return address may be past the end. */
-SPKI_INLINE const spk_code *spki_code_returned_to(const spk_walker *walker, uintptr_t address) {
+SPKI_INLINE spki_found_code spki_code_returned_to(const spk_walker *walker, uintptr_t address) {
     return spki_tree_find(walker->view.root, address - 1);
 }
 
-/* Reads the return address. Null for a frame of the host's. */
-SPKI_INLINE spki_cached_site *spki_identify_frame(spk_walker *walker) {
-    uintptr_t address = *walker->frame.return_slot;
-    if (walker->options.recover) {
-        address = walker->options.recover(walker->options.context, address, walker->frame.sp);
+/* Reads the return address into the frame at `sp`. Null for a frame of the host's. */
+SPKI_INLINE spki_cached_site *spki_identify_frame(spk_walker *walker, const uintptr_t *return_slot,
+                                                  uintptr_t sp) {
+    uintptr_t address = *return_slot;
+    if (SPKI_UNLIKELY(walker->options.recover)) {
+        address = walker->options.recover(walker->options.context, address, sp);
     }
     walker->frame.address = address;
     spki_cached_site *site =
@@ -86,44 +89,9 @@ SPKI_INLINE bool spki_is_stack_word(uintptr_t address, uintptr_t sp, uintptr_t s
     return address >= sp && address <= stack_end - sizeof(uintptr_t);
 }
 
-/* Sets `*caller_sp` and `*return_slot`, and points `registers` at what the unit saved. False if
- * the step's origin gives a caller that cannot be. Each step goes up, so every walk ends. */
-SPKI_INLINE bool spki_find_caller(const spk_walker *walker, const spki_cached_site *site,
-                                  uintptr_t origin, spk_register *registers, uintptr_t *caller_sp,
-                                  uintptr_t **return_slot) {
-    uintptr_t sp = walker->frame.sp, end = walker->stack_end;
-    uintptr_t caller = origin + site->frame_size;
-    uintptr_t slot = caller + (uintptr_t)site->return_offset;
-    if (SPKI_UNLIKELY(caller <= sp || caller > end || !spki_is_stack_word(slot, sp, end) ||
-                      slot % sizeof(uintptr_t) != 0)) {
-        return false;
-    }
-    for (const spk_saved_register *save = spki_cached_saves(site); (const void *)save != site;
-         save++) {
-        uintptr_t place = caller + (uintptr_t)save->offset;
-        if (SPKI_UNLIKELY(!spki_is_stack_word(place, sp, end))) {
-            return false;
-        }
-        registers[save->reg].data = spki_address_to_pointer(place);
-        registers[save->reg].size = sizeof(uintptr_t);
-    }
-    *caller_sp = caller;
-    *return_slot = spki_address_to_pointer(slot);
-    return true;
-}
-
-bool spki_fail_damaged(spk_walker *walker);
-
-SPKI_INLINE bool spki_step(spk_walker *walker, const spki_cached_site *site) {
-    uintptr_t origin;
-    if (SPKI_UNLIKELY(site->flags & (SPKI_SITE_LACKS_STEP | SPKI_SITE_SAVES_PAST_TABLE |
-                                     SPKI_SITE_HAS_OWN_SAVES) ||
-                      !spki_register_value(walker, site->step_register, &origin))) {
-        return spki_step_carefully(walker, site);
-    }
-    return SPKI_LIKELY(spki_find_caller(walker, site, origin, walker->registers, &walker->frame.sp,
-                                        &walker->frame.return_slot)) ||
-           spki_fail_damaged(walker);
+SPKI_INLINE void spki_set_saved(spk_register *reg, uintptr_t place) {
+    reg->data = spki_address_to_pointer(place);
+    reg->size = sizeof(uintptr_t);
 }
 
 #endif
