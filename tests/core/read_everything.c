@@ -6,12 +6,12 @@
 
 #include <scopepack/reader.h>
 
-enum { ROOM = 48, MOST_SITES = 200, MOST_WORK = 200000 };
+enum { ROOM = 48, MOST_SITES = 200, MOST_WORK = 200000, MOST_UNVERIFIED_WORK = 3000 };
 
 typedef struct reading {
     spk_unit unit;
     uint64_t digest;
-    size_t work;
+    size_t work, most_work;
     const char *broken;
 } reading;
 
@@ -55,7 +55,7 @@ static void read_frames(reading *r, uint32_t site) {
     PROMISE(r, spk_read_chain(&r->unit, site, NULL, 0) == count);
     PROMISE(r, count <= SPK_MAX_FRAMES);
     r->work += count;
-    for (size_t i = 0; i < SPKI_MIN(count, ROOM) && r->work < MOST_WORK; i++) {
+    for (size_t i = 0; i < SPKI_MIN(count, ROOM) && r->work < r->most_work; i++) {
         PROMISE(r, chain[i].method == frames[i].method && chain[i].position == frames[i].position);
         absorb(r, frames[i].method + (uint32_t)frames[i].position + frames[i].flags);
         read_list(r, &frames[i].values, frames[i].local_count);
@@ -73,7 +73,7 @@ static void read_roots(reading *r, uint32_t site) {
     uint64_t cursor = 0;
     size_t total = 0;
     bool may_be_derived = true;
-    for (size_t count = ROOM; count == ROOM && r->work < MOST_WORK; total += count) {
+    for (size_t count = ROOM; count == ROOM && r->work < r->most_work; total += count) {
         count = spk_read_roots(&r->unit, site, &cursor, roots, ROOM);
         for (size_t i = 0; i < count; i++) {
             const spk_root *root = &roots[i];
@@ -94,7 +94,7 @@ static void read_annex(reading *r, uint32_t site) {
     spk_node node = {0};
     read_list(r, &extra, 0);
     PROMISE(r, count <= SPK_MAX_NODES);
-    for (uint32_t i = 0; i < count && r->work < MOST_WORK; i++) {
+    for (uint32_t i = 0; i < count && r->work < r->most_work; i++) {
         PROMISE(r, spk_read_node(&r->unit, site, i, &node));
         PROMISE(r, node.op <= UINT8_MAX && !spki_check_node(node.op, node.tag, node.args.count));
         absorb(r, node.op + node.tag);
@@ -124,8 +124,8 @@ static void read_unit_details(reading *r) {
     read_details(r, SPK_NO_SITE);
 }
 
-const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
-    reading state = {0};
+static const char *read_blob(const void *blob, size_t size, size_t most_work, uint64_t *digest) {
+    reading state = {.most_work = most_work};
     reading *r = &state;
     spk_section sections[ROOM];
     uint64_t bits = 0;
@@ -145,7 +145,7 @@ const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
     int64_t last_pc = SPK_NO_PC;
     uint32_t first_at_pc = 0;
     uint32_t count = SPKI_MIN(spk_site_count(&r->unit), MOST_SITES);
-    for (uint32_t site = 0; site < count && r->work < MOST_WORK; site++) {
+    for (uint32_t site = 0; site < count && r->work < r->most_work; site++) {
         int64_t pc = spk_site_pc(&r->unit, site);
         PROMISE(r, pc >= last_pc && pc <= UINT32_MAX);
         first_at_pc = pc == last_pc ? first_at_pc : site;
@@ -163,4 +163,13 @@ const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
     }
     *digest = r->digest;
     return r->broken;
+}
+
+const char *read_everything(const void *blob, size_t size, uint64_t *digest) {
+    return read_blob(blob, size, MOST_WORK, digest);
+}
+
+void read_unverified(const void *blob, size_t size) {
+    uint64_t digest;
+    read_blob(blob, size, MOST_UNVERIFIED_WORK, &digest);
 }

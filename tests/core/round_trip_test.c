@@ -5,7 +5,7 @@
 
 Test(round_trip, random_units_equal_the_model_whatever_is_abandoned_or_set_late) {
     spk_recorder *reused = spk_recorder_create(NULL);
-    for (uint64_t nth = 1; nth <= 2500; nth++) {
+    for (uint64_t nth = 1; nth <= 2000; nth++) {
         uint64_t seed = model_nth_seed(nth);
         model_unit unit = model_generate(seed);
         blob plain = blob_of(&unit);

@@ -27,7 +27,10 @@ static bool is_accepted(const uint8_t *bytes, size_t size) {
     spk_error error = {0};
     uint64_t digest;
     spk_status status = spk_verify(bytes, size, NULL, &error);
-    const char *broken = read_everything(bytes, size, &digest);
+    const char *broken = status == SPK_OK ? read_everything(bytes, size, &digest) : NULL;
+    if (status != SPK_OK) {
+        read_unverified(bytes, size);
+    }
     if (status == SPK_OK ? broken != NULL : error.status != status || !error.message[0]) {
         cr_assert_fail("%s", status == SPK_OK ? broken : "a refusal names no cause");
     }
@@ -52,7 +55,7 @@ Test(safety, no_read_leaves_a_blob_of_any_length_or_alignment) {
     cr_assert_eq(alignments, 0xff);
 }
 
-Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe, .timeout = 120) {
+Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe) {
     uint8_t *room = map_fenced();
     size_t counts[2] = {0};
     for (uint64_t seed = 1; seed <= 400; seed++) {
@@ -70,7 +73,7 @@ Test(safety, a_blob_with_any_bit_flipped_is_refused_or_safe, .timeout = 120) {
     cr_assert(counts[false] > 1000 && counts[true] > 1000);
 }
 
-Test(safety, every_read_of_random_bytes_ends_inside_them, .timeout = 120) {
+Test(safety, every_read_of_random_bytes_ends_inside_them) {
     uint8_t *room = map_fenced();
     size_t opened = 0;
     for (uint64_t seed = 1; seed <= 8000; seed++) {

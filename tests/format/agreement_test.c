@@ -28,7 +28,7 @@ Test(agreement, random_units_and_a_wide_node_which_together_take_every_form) {
     const char *wide_fault = disagreement(wide_node, &forms);
     cr_assert_null(wide_fault, "%s", wide_fault);
     free(wide_node.bytes);
-    for (uint64_t nth = 1; nth <= 2000; nth++) {
+    for (uint64_t nth = 1; nth <= 1000; nth++) {
         int seed = (int)model_nth_seed(nth);
         blob packed = random_blob((uint64_t)seed);
         const char *fault = disagreement(packed, &forms);

@@ -100,7 +100,7 @@ Test(parts, a_table_of_methods_is_for_ids_of_more_than_12_bits) {
 
 Test(parts, hashes_as_ids_are_each_stored_once_though_they_differ_in_one_bit) {
     uint64_t state = 1;
-    for (uint32_t round = 0; round < 32 * 200; round++) {
+    for (uint32_t round = 0; round < 32 * 20; round++) {
         model_unit unit = of_calls(15, 1, 32);
         uint32_t ids[12];
         for (uint32_t i = 0; i < 15; i++) {

@@ -124,11 +124,13 @@ static void run_sites(const spk_unit *unit) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     spk_unit unit;
     uint64_t digest;
-    const char *broken = read_everything(data, size, &digest);
     if (spk_verify(data, size, NULL, NULL) == SPK_OK) {
+        const char *broken = read_everything(data, size, &digest);
         require(!broken, broken);
         spk_open(&unit, data, size);
         run_sites(&unit);
+    } else {
+        read_unverified(data, size);
     }
     return 0;
 }
