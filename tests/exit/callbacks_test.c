@@ -42,6 +42,7 @@ static bool exit_protected(uint32_t site, spk_exit_target *into, bool unwinds) {
 
 Test(callbacks, each_leaves_in_turn_and_unwinding_releases_every_handle) {
     record_everything();
+    exit_unit.literal_count = 0;
     expect_exit(GENERAL);
     size_t callbacks = vm.calls;
     size_t allocations = heap.allocations;
@@ -60,6 +61,7 @@ Test(callbacks, each_leaves_in_turn_and_unwinding_releases_every_handle) {
 
 Test(callbacks, destroy_ends_an_exit_that_was_left) {
     record_everything();
+    exit_unit.literal_count = 0;
     prepare_exit();
     vm.on_call = leave_from_call;
     calls_left = 30;

@@ -169,6 +169,7 @@ Test(slots, the_hosts_cap_holds_on_the_direct_path_too) {
 
 Test(slots, each_callback_fails_in_turn_and_nothing_is_written_or_leaked) {
     record_everything();
+    exit_unit.literal_count = 0;
     for (vm.fail_at = 1; vm.calls = 0, take_exit() != SPK_OK; vm.fail_at++) {
         cr_assert(error.status == SPK_ERROR_HOST && !target.result && vm.live_handles == 0);
         expect_untouched_from(0);
@@ -178,6 +179,7 @@ Test(slots, each_callback_fails_in_turn_and_nothing_is_written_or_leaked) {
 
 Test(slots, each_allocation_fails_in_turn_and_once_warm_there_is_none) {
     record_everything();
+    exit_unit.literal_count = 0;
     for (heap.fail_at = 1; heap.allocations = 0, take_exit() != SPK_OK; heap.fail_at++) {
         cr_assert(error.status == SPK_ERROR_MEMORY && vm.live_handles == 0);
         expect_untouched_from(0);

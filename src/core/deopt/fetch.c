@@ -143,23 +143,33 @@ SPKI_INLINE spk_status fetch_usual_value(spk_deopt *deopt, const spk_value *valu
                                   0);
 }
 
-static spk_status fetch_list(spk_deopt *deopt, const spk_list *list, size_t first_slot) {
-    if (!SPKI_DEOPT_RESERVE(deopt, recorded_values, (size_t)list->count + 1)) {
-        return SPK_ERROR_MEMORY;
-    }
-    spk_live_value *live = deopt->recorded_values.items;
-    const spk_live_value *end =
-        live + spk_read_live_values(deopt->site.unit, list, live, list->count);
-    spk_datum *slots = &deopt->slots.items[first_slot];
-    for (; live != end; live++) {
-        spk_status status = SPKI_FOR_SPEED
-                                ? fetch_usual_value(deopt, &live->value, &slots[live->index])
-                                : fetch_value(deopt, live->value, &slots[live->index]);
-        if (SPKI_UNLIKELY(status != SPK_OK)) {
-            return status;
+/* The values of these frames, from the last to the first, go to slots in a row. */
+static spk_status fetch_frames(spk_deopt *deopt, const spk_frame *frames, size_t count,
+                               spk_datum *slots) {
+    for (const spk_frame *frame = frames + count; frame != frames; slots += frame->values.count) {
+        frame--;
+        if (!SPKI_DEOPT_RESERVE(deopt, recorded_values, (size_t)frame->values.count + 1)) {
+            return SPK_ERROR_MEMORY;
+        }
+        spk_live_value *live = deopt->recorded_values.items;
+        const spk_live_value *end = live + spk_read_live_values(deopt->site.unit, &frame->values,
+                                                                live, frame->values.count);
+        for (; live != end; live++) {
+            spk_status status = SPKI_FOR_SPEED
+                                    ? fetch_usual_value(deopt, &live->value, &slots[live->index])
+                                    : fetch_value(deopt, live->value, &slots[live->index]);
+            if (SPKI_UNLIKELY(status != SPK_OK)) {
+                return status;
+            }
         }
     }
     return SPK_OK;
+}
+
+static SPKI_COLD spk_status fetch_list(spk_deopt *deopt, const spk_list *list, size_t first_slot) {
+    spk_frame frame;
+    frame.values = *list;
+    return fetch_frames(deopt, &frame, 1, &deopt->slots.items[first_slot]);
 }
 
 /* ---- Nodes ---- */
@@ -316,14 +326,13 @@ static SPKI_COLD spk_status fetch_monitors(spk_deopt *deopt) {
 
 spk_status spki_deopt_fetch_site(spk_deopt *deopt) {
     const spki_site_outline *site = &deopt->site;
-    size_t slot = deopt->monitor_count;
-    spk_status status = slot > 0 ? fetch_monitors(deopt) : SPK_OK;
-    for (size_t i = site->frame_count; i-- > 0 && status == SPK_OK;) {
-        status = fetch_list(deopt, &site->frames[i].values, slot);
-        slot += site->frames[i].values.count;
+    spk_status status = deopt->monitor_count > 0 ? fetch_monitors(deopt) : SPK_OK;
+    if (status == SPK_OK) {
+        status = fetch_frames(deopt, site->frames, site->frame_count,
+                              &deopt->slots.items[deopt->monitor_count]);
     }
     if (status == SPK_OK && site->extra.count > 0) {
-        status = fetch_list(deopt, &site->extra, slot);
+        status = fetch_list(deopt, &site->extra, deopt->site_slot_count - site->extra.count);
     }
     return status == SPK_OK ? fetch_queued_nodes(deopt) : status;
 }

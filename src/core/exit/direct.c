@@ -9,10 +9,9 @@ SPKI_INLINE bool direct_has_frame(const spki_plan *plan, const spk_machine *mach
            plan->window_size == 0;
 }
 
-SPKI_INLINE uint64_t direct_load(const uintptr_t *sources, const spki_move *move) {
+SPKI_INLINE uint64_t direct_load(const void *const *sources, const spki_move *move) {
     uint64_t word;
-    memcpy(&word, spki_address_to_pointer(sources[move->source] + (uintptr_t)move->offset),
-           sizeof word);
+    memcpy(&word, (const char *)sources[move->source] + move->offset, sizeof word);
     return word + move->addend;
 }
 
@@ -21,12 +20,12 @@ static SPKI_NOINLINE spk_status direct_move(const spk_exit *exits, const spk_exi
                                             const spki_plan *plan, const spk_machine *machine,
                                             spk_exit_target *target, const uint64_t *registers) {
     static const uint64_t zero = 0;
-    uintptr_t sources[SPK_LITERAL + 1];
-    sources[SPK_REG] = (uintptr_t)registers;
-    sources[SPK_STACK] = (uintptr_t)machine->frame_base;
-    sources[SPKI_FROM_FRAME_BASE] = (uintptr_t)&machine->frame_base;
-    sources[SPK_CONST] = (uintptr_t)&zero;
-    sources[SPK_LITERAL] = (uintptr_t)unit->literals;
+    const void *sources[SPK_LITERAL + 1];
+    sources[SPK_REG] = registers;
+    sources[SPK_STACK] = spki_address_to_pointer(machine->frame_base);
+    sources[SPKI_FROM_FRAME_BASE] = &machine->frame_base;
+    sources[SPK_CONST] = &zero;
+    sources[SPK_LITERAL] = unit->literals;
     uint64_t *slots = target->slots;
     target->result = &plan->result;
     spki_fill_dead_slots(exits, slots, plan->result.slot_count);

@@ -397,13 +397,9 @@ size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *ou
     return handle.live ? read_live_slots(layout, list, out) : handle.count;
 }
 
-size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live_value *out,
-                            size_t capacity) {
-    const spki_layout *layout = spki_layout_of(unit);
+static SPKI_NOINLINE size_t read_usual_live_values(const spki_layout *layout, const spk_list *list,
+                                                   spk_live_value *out, size_t capacity) {
     spki_list_handle handle = spki_handle_of(list);
-    if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(handle.index_width == 0)) {
-        return read_any_live_values(layout, list, out, capacity);
-    }
     uint64_t at = handle.indexes_at;
     size_t count = 0;
     for (uint32_t live = handle.live; live; live &= live - 1, at += handle.index_width, count++) {
@@ -417,6 +413,16 @@ size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live
         }
     }
     return count;
+}
+
+size_t spk_read_live_values(const spk_unit *unit, const spk_list *list, spk_live_value *out,
+                            size_t capacity) {
+    const spki_layout *layout = spki_layout_of(unit);
+    spki_list_handle handle = spki_handle_of(list);
+    if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(handle.index_width == 0)) {
+        return read_any_live_values(layout, list, out, capacity);
+    }
+    return handle.live ? read_usual_live_values(layout, list, out, capacity) : 0;
 }
 
 /* ---- A list as moves ---- */
