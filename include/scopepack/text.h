@@ -2,8 +2,9 @@
  * scopepack::tools.
  *
  * A callback or a writer should stop a call by its result. If one leaves by longjmp or an exception
- * instead, the input, the unit and the recorder still work, but the call's own memory is never
- * released: for a read, that of one parsed line. */
+ * instead, the input, the unit and the recorder still work. Closing the input frees what a read
+ * held, so the read's allocator must last until then. A write has no such owner, and its arrays are
+ * lost. */
 #ifndef SCOPEPACK_TEXT_H
 #define SCOPEPACK_TEXT_H
 

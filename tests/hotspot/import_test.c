@@ -5,6 +5,7 @@
 #include <criterion/criterion.h>
 #include <jansson.h>
 #include <scopepack/hotspot.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -358,4 +359,36 @@ Test(hotspot, keeps_where_a_unit_came_from) {
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
         cr_assert_eq(read_origin(bad[i], &got, NULL), SPK_ERROR_BAD_INPUT, "%s", bad[i]);
     }
+}
+
+static jmp_buf back;
+
+static spk_status leave(void *context, const spk_unit_info *info, spk_recorder *recorder,
+                        spk_error *error) {
+    (void)context, (void)info, (void)recorder, (void)error;
+    longjmp(back, 1);
+}
+
+Test(hotspot, closing_the_input_frees_what_a_read_held_when_its_callback_left) {
+    static test_heap heap;
+    static spk_input *input;
+    static spk_recorder *recorder;
+    static char text[4096];
+    snprintf(text, sizeof text, "%s{\"methods\":{\"1\":\"f\"},\"sites\":[]}\n",
+             line_with_everything());
+    spk_allocator allocator = test_allocator(&heap);
+    recorder = spk_recorder_create(NULL);
+    cr_assert_eq(spk_input_open_memory(&input, text, strlen(text), &allocator, NULL), SPK_OK);
+    if (!setjmp(back)) {
+        spk_hotspot_read(input, recorder, leave, NULL, NULL, &allocator, NULL);
+        cr_assert_fail("the callback did not leave");
+    }
+    if (!setjmp(back)) { /* the input still works, and its next line is a unit's */
+        spk_text_read(input, recorder, leave, NULL, &allocator, NULL);
+        cr_assert_fail("the callback did not leave");
+    }
+    cr_assert_eq(spk_hotspot_read(NULL, recorder, leave, NULL, NULL, NULL, NULL), SPK_ERROR_MISUSE);
+    spk_input_close(input);
+    spk_recorder_destroy(recorder);
+    cr_assert_eq(heap.live_bytes, 0);
 }

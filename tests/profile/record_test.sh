@@ -31,7 +31,8 @@ cat >timed <<'P'
 3.5: 3004
 P
 scopepack profile record code.spk timed -o out 2>errors
-expect_equal "$(cat out)" 'old:3:0
+expect_equal "$(cat out)" '# samples in the run: 9
+old:3:0
  7: 1
  7: leaf:2
   1: 2
@@ -40,6 +41,16 @@ new:2:0
   1: 1
 stub:1:0'
 expect_equal "$(cat errors)" '9 samples: 6 recorded, 3 outside known code'
+
+# show says how much of the run that is, as long as every input says.
+share() {
+    scopepack profile show "$@" | sed -n 2p
+}
+expect_equal "$(share out)" "shares are of these samples, which are 66.7% of the run's 9"
+scopepack profile merge out --weighted 2,out -o thrice
+expect_equal "$(share thrice out)" "shares are of these samples, which are 66.7% of the run's 36"
+sed 1d out >unnoted
+expect_equal "$(share out unnoted)$(share unnoted out)" ""
 
 # With no times, a reused address is left out rather than guessed.
 cut -d ' ' -f 2 timed | scopepack profile record code.spk - --format folded -o out 2>errors

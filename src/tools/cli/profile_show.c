@@ -43,7 +43,7 @@ static int show(const cli_arguments *arguments, listing *list, uint64_t top) {
         }
     }
     printf("functions: %zu, samples: %" PRIu64 "\n", function_count, list->whole);
-    if (list->run_samples > 0) {
+    if (list->run_samples > 0 && list->run_samples >= list->whole) {
         printf("shares are of these samples, which are %.1f%% of the run's %" PRIu64 "\n",
                100.0 * (double)list->whole / (double)list->run_samples, list->run_samples);
     }

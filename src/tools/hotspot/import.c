@@ -29,29 +29,50 @@ static spk_status record_method(spki_hotspot_decoder *decoder, const spki_hotspo
     return status;
 }
 
+typedef struct importer {
+    spk_allocator heap;
+    spki_ir ir;
+    spki_hotspot_capture capture;
+    spki_hotspot_decoder decoder;
+} importer;
+
+static void release_importer(void *state) {
+    importer *work = state;
+    spki_hotspot_release_decoder(&work->decoder);
+    spki_hotspot_release_capture(&work->capture);
+    spki_ir_release(&work->ir, &work->heap);
+}
+
 spk_status spk_hotspot_read(spk_input *input, spk_recorder *recorder, spk_unit_callback *take,
                             void *context, uint64_t *cut_line, const spk_allocator *allocator,
                             spk_error *error) {
-    spk_allocator heap = spki_allocator_or_libc(allocator);
-    spki_ir ir = {0};
-    spki_hotspot_capture capture = {.input = input, .allocator = &heap, .with_stubs = true};
-    spki_hotspot_decoder decoder = {.allocator = &heap, .ir = &ir};
-    spk_error *cause = &capture.error;
-    while (cause->status == SPK_OK && spki_hotspot_read_method(&capture)) {
-        spk_status status = record_method(&decoder, &capture.method, recorder, cause);
-        cause->status = status ? status : take(context, &capture.method.info, recorder, cause);
+    spk_error refusal;
+    importer *work = spki_input_hold_state(input, sizeof *work, release_importer, &refusal);
+    if (cut_line) {
+        *cut_line = 0;
+    }
+    if (!work) {
+        return spki_fail(error, refusal.status, "%s", refusal.message);
+    }
+    *work = (importer){.heap = spki_allocator_or_libc(allocator),
+                       .capture = {.input = input, .allocator = &work->heap, .with_stubs = true},
+                       .decoder = {.allocator = &work->heap, .ir = &work->ir}};
+    spki_hotspot_capture *capture = &work->capture;
+    spk_error *cause = &capture->error;
+    while (cause->status == SPK_OK && spki_hotspot_read_method(capture)) {
+        spk_status status = record_method(&work->decoder, &capture->method, recorder, cause);
+        cause->status = status ? status : take(context, &capture->method.info, recorder, cause);
         cause->line = spki_input_line_number(input);
     }
     if (cut_line) {
-        *cut_line = capture.cut_line;
-    } else if (capture.cut_line) {
-        spki_fail_at(cause, SPK_ERROR_BAD_INPUT, capture.cut_line, "the last line is cut off");
+        *cut_line = capture->cut_line;
+    } else if (capture->cut_line) {
+        spki_fail_at(cause, SPK_ERROR_BAD_INPUT, capture->cut_line, "the last line is cut off");
     }
-    spki_hotspot_release_decoder(&decoder);
-    spki_hotspot_release_capture(&capture);
-    spki_ir_release(&ir, &heap);
-    if (cause->status != SPK_OK && error) {
+    spk_status status = cause->status;
+    if (status != SPK_OK && error) {
         *error = *cause;
     }
-    return cause->status;
+    spki_input_drop_state(input, work);
+    return status;
 }

@@ -10,10 +10,18 @@ enum { CHUNK_BYTES = 1 << 17 };
 
 static const char byte_order_mark[3] = "\xEF\xBB\xBF";
 
+typedef struct held_state {
+    struct held_state *older;
+    void (*release)(void *state);
+    size_t size; /* with these fields */
+    max_align_t state[];
+} held_state;
+
 struct spk_input {
     spk_allocator allocator;
     spki_file *file; /* null when reading `memory` */
     spk_bytes memory;
+    held_state *held;
     spk_progress_callback *report;
     void *report_context;
     SPKI_ARRAY(char) buffer;
@@ -57,11 +65,41 @@ spk_status spk_input_open(spk_input **input, const char *path, const spk_allocat
     return status;
 }
 
+void *spki_input_hold_state(spk_input *input, size_t size, void (*release)(void *state),
+                            spk_error *error) {
+    if (!input) {
+        spki_input_status(input, error);
+        return NULL;
+    }
+    held_state *held = spki_allocate_zeroed(&input->allocator, 1, sizeof *held + size);
+    if (!held) {
+        spki_fail_memory(error);
+        return NULL;
+    }
+    held->older = input->held;
+    held->release = release;
+    held->size = sizeof *held + size;
+    input->held = held;
+    return held->state;
+}
+
+/* Any that is newer belongs to a call within a callback, which never returned. */
+void spki_input_drop_state(spk_input *input, void *state) {
+    for (bool is_dropped = false; input->held && !is_dropped;) {
+        held_state *held = input->held;
+        is_dropped = held->state == state;
+        input->held = held->older;
+        held->release(held->state);
+        spki_release(&input->allocator, held, 1, held->size);
+    }
+}
+
 void spk_input_close(spk_input *input) {
     if (!input) {
         return;
     }
     spk_allocator allocator = input->allocator;
+    spki_input_drop_state(input, NULL);
     spki_file_close(input->file, &allocator);
     SPKI_RELEASE_ARRAY(&allocator, input->buffer);
     spki_release(&allocator, input, 1, sizeof *input);

@@ -31,6 +31,13 @@ spk_status spki_input_read_all(spk_input *input, size_t limit, spk_bytes *all, s
 /* The latched failure, such as a gzip stream that is cut short, or SPK_OK. */
 spk_status spki_input_status(const spk_input *input, spk_error *error);
 
+/* Zeroed memory for the state of a call that reads `input`, or null after a failure, which is then
+ * in `error`. If a callback leaves the call by longjmp, closing the input gives the state to
+ * `release` and frees it. Otherwise the call does both by spki_input_drop_state. */
+void *spki_input_hold_state(spk_input *input, size_t size, void (*release)(void *state),
+                            spk_error *error);
+void spki_input_drop_state(spk_input *input, void *state);
+
 /* Of the line that was read last. */
 uint64_t spki_input_line_number(const spk_input *input);
 

@@ -20,6 +20,9 @@ spk_status spki_write_folded_profile(const spk_profile *profile, spki_printer *o
 /* After a location, LLVM 22 takes this for the start of a line of vtable counts. */
 #define SPKI_VTABLES_PREFIX "vtables "
 
+/* A comment of the text form, which other readers pass over. A number follows. */
+#define SPKI_RUN_SAMPLES_NOTE "# samples in the run: "
+
 /* "12" or "12.3". */
 void spki_print_location(spki_printer *out, spk_location location);
 void spki_print_spaces(spki_printer *out, size_t count);

@@ -147,6 +147,10 @@ static bool merge_symbols(spk_profile *into, const spk_profile *from) {
     return true;
 }
 
+static bool is_of_unknown_run(const spk_profile *profile) {
+    return profile->run_samples == 0 && profile->functions.count > 0;
+}
+
 spk_status spk_profile_merge(spk_profile *into, const spk_profile *from, uint64_t weight,
                              spk_error *error) {
     if (!into || !from) {
@@ -156,6 +160,11 @@ spk_status spk_profile_merge(spk_profile *into, const spk_profile *from, uint64_
         spki_has_contexts(into) != spki_has_contexts(from)) {
         return spki_fail(error, SPK_ERROR_BAD_INPUT,
                          "a profile with contexts cannot be merged with one that has none");
+    }
+    if (is_of_unknown_run(into) || is_of_unknown_run(from)) {
+        into->run_samples = 0;
+    } else {
+        spki_add_count(&into->run_samples, from->run_samples, weight);
     }
     into->is_partial |= from->is_partial;
     into->has_flow_discriminators |= from->has_flow_discriminators;

@@ -247,6 +247,17 @@ static spk_status read_indented(text_reader *reader, const char *at) {
     return read_callee(reader, location, at);
 }
 
+static void read_comment(spk_profile *profile, const char *text) {
+    if (strncmp(text, SPKI_RUN_SAMPLES_NOTE, strlen(SPKI_RUN_SAMPLES_NOTE)) != 0) {
+        return;
+    }
+    uint64_t count;
+    text += strlen(SPKI_RUN_SAMPLES_NOTE);
+    if (spki_scan_decimal(&text, UINT64_MAX, &count) && *text == '\0') {
+        spki_add_count(&profile->run_samples, count, 1);
+    }
+}
+
 static spk_status read_line(text_reader *reader) {
     spki_line *line = &reader->line;
     const char *fault = spki_line_fault(line->text, line->size);
@@ -258,6 +269,7 @@ static spk_status read_line(text_reader *reader) {
     }
     const char *first = spki_skip_blanks(line->text);
     if (*first == '#') {
+        read_comment(reader->profile, first);
         return SPK_OK;
     }
     return first == line->text ? read_function(reader) : read_indented(reader, first);

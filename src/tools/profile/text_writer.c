@@ -268,6 +268,11 @@ spk_status spki_write_text_profile(const spk_profile *profile, spki_printer *out
     spki_samples_list functions = {0};
     spki_entry_list targets = {0};
     bool had_memory = spki_list_functions(profile, &functions);
+    if (had_memory && profile->run_samples > 0) {
+        spki_print(out, SPKI_RUN_SAMPLES_NOTE);
+        spki_print_unsigned(out, profile->run_samples);
+        spki_print(out, "\n");
+    }
     for (size_t i = 0; had_memory && i < functions.count; i++) {
         prefetch_names(functions.items[i]);
         had_memory = print_function(out, functions.items[i], &targets);

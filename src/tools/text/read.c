@@ -14,6 +14,7 @@ typedef struct text_reader {
     spk_recorder *recorder;
     spki_method_list methods;
     spki_origin_storage origin;
+    json_t *line;
 } text_reader;
 
 typedef bool record_item(spk_recorder *recorder, const spki_field *item);
@@ -257,22 +258,34 @@ static bool record_unit(text_reader *reader, const spki_field *unit, spk_unit_in
                        record_site);
 }
 
+static void release_reader(void *state) {
+    text_reader *reader = state;
+    json_decref(reader->line);
+    SPKI_RELEASE_ARRAY(&reader->allocator, reader->methods);
+    spki_release_origin(&reader->allocator, &reader->origin);
+}
+
 spk_status spk_text_read(spk_input *input, spk_recorder *recorder, spk_unit_callback *take,
                          void *context, const spk_allocator *allocator, spk_error *error) {
-    text_reader reader = {.allocator = spki_allocator_or_libc(allocator), .recorder = recorder};
     spk_error cause = {0};
+    text_reader *reader = spki_input_hold_state(input, sizeof *reader, release_reader, &cause);
+    if (!reader) {
+        return spki_fail(error, cause.status, "%s", cause.message);
+    }
+    *reader = (text_reader){.allocator = spki_allocator_or_libc(allocator), .recorder = recorder};
     spk_status status = SPK_OK;
     spki_line line;
     while (status == SPK_OK && spki_read_line(input, &line)) {
-        spki_field unit = {.json = spki_parse_json_line(&line, NULL, &cause), .error = &cause};
+        reader->line = spki_parse_json_line(&line, NULL, &cause);
+        spki_field unit = {.json = reader->line, .error = &cause};
         spk_unit_info info;
-        status = unit.json && record_unit(&reader, &unit, &info)
+        status = unit.json && record_unit(reader, &unit, &info)
                      ? take(context, &info, recorder, &cause)
                      : cause.status;
-        json_decref(unit.json);
+        json_decref(reader->line);
+        reader->line = NULL;
     }
-    SPKI_RELEASE_ARRAY(&reader.allocator, reader.methods);
-    spki_release_origin(&reader.allocator, &reader.origin);
+    spki_input_drop_state(input, reader);
     if (status != SPK_OK) {
         return spki_fail_at(error, status, spki_input_line_number(input), "%s", cause.message);
     }
