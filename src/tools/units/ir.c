@@ -15,7 +15,7 @@ void spki_ir_release(spki_ir *ir, const spk_allocator *allocator) {
 }
 
 static void record_frame(const spki_ir *ir, const spki_ir_frame *frame, spk_recorder *recorder) {
-    if (frame->monitors.count == 0 &&
+    if (ir->values.items && frame->monitors.count == 0 &&
         frame->stack.first == frame->locals.first + frame->locals.count) {
         spk_add_frame(recorder, frame->method, frame->position, 0,
                       ir->values.items + frame->locals.first,
