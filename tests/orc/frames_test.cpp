@@ -117,6 +117,24 @@ Test(frames, with_registers_and_frame_pointers) {
     collect_and_deoptimize(true, true);
 }
 
+/* Its slots are then found from a third register, rbx. */
+Test(frames, with_a_dynamic_frame_that_is_realigned) {
+    Vm vm;
+    vm.jit.add(replaced(read_ir("program.ll"), "%count = add", R"(
+        %wide = alloca i64, align 128
+        store volatile i64 0, ptr %wide
+        %count = add)"));
+    cr_assert(has_safepoint(vm, "dynamic", [](const spk_unit *unit, uint32_t site) {
+        spk_root root;
+        uint64_t cursor = 0;
+        return spk_read_roots(unit, site, &cursor, &root, 1) && root.place.reg == 3;
+    }));
+    const std::vector<int64_t> expected = vm.run();
+    vm.collects = true;
+    vm.guard_limit = 3;
+    cr_assert(vm.run() == expected);
+}
+
 Test(frames, a_deoptimized_frame_returns_to_the_host) {
     Vm vm;
     vm.jit.add(read_ir("program.ll"));

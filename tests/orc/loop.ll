@@ -1,5 +1,6 @@
-; spin inlines hot, a loop with no safepoint, and then cold, whose safepoint never runs.
-declare i64 @llvm.experimental.deoptimize.i64(...)
+; spin inlines hot, a loop with no safepoint, and then cold, whose safepoint never runs. The
+; branch weights lie, so that this safepoint comes right after the loop.
+declare i64 @observe()
 
 define internal i64 @hot(i64 %n) alwaysinline gc "statepoint-example" !dbg !10 {
 entry:
@@ -17,14 +18,14 @@ done:
 }
 
 define internal i64 @cold(i64 %n) alwaysinline gc "statepoint-example" !dbg !20 {
-  %result = call i64 (...) @llvm.experimental.deoptimize.i64() [ "deopt"(i32 8, i32 81, i32 0, i32 0) ], !dbg !21
+  %result = call i64 @observe() [ "deopt"(i32 8, i32 81, i32 0, i32 0) ], !dbg !21
   ret i64 %result, !dbg !21
 }
 
 define i64 @spin(i64 %n) uwtable gc "statepoint-example" !dbg !30 {
   %hash = call i64 @hot(i64 %n) [ "deopt"(i32 9, i32 91, i32 0, i32 0) ], !dbg !31
   %never = icmp eq i64 %hash, 1234567, !dbg !32
-  br i1 %never, label %rare, label %done, !dbg !32, !prof !{!"branch_weights", i32 1, i32 1000}
+  br i1 %never, label %rare, label %done, !dbg !32, !prof !{!"branch_weights", i32 1000, i32 1}
 done:
   ret i64 %hash, !dbg !32
 rare:

@@ -175,14 +175,22 @@ static std::map<std::string, size_t> sample_loop(const std::string &ir, const ch
     spk_unit unit;
     spk_call next;
     spk_open(&unit, code.blob, code.blob_size);
-    uint32_t last = spk_site_count(&unit) - 1;
-    cr_assert(spk_site_has_map(&unit, last) && spk_read_chain(&unit, last, &next, 1) == 2 &&
+    uint32_t site = 0;
+    while (site < spk_site_count(&unit) && !spk_site_has_map(&unit, site)) {
+        site++;
+    }
+    cr_assert(spk_site_pc(&unit, site) < code.size && spk_read_chain(&unit, site, &next, 1) == 2 &&
                   next.method == cold,
               "the safepoint that follows the loop should be cold's");
     return counts;
 }
 
-Test(samples, debug_info_places_a_loop_in_its_inlined_callee) {
+/* Or else a row of .eh_frame would begin between the loop and the safepoint, and part them. */
+static void keep_prologues_first() {
+    set_llvm_options({"-enable-shrink-wrap=false"});
+}
+
+Test(samples, debug_info_places_a_loop_in_its_inlined_callee, .init = keep_prologues_first) {
     const std::string ir = read_ir("loop.ll");
     for (const std::string &variant : {ir, replaced(ir, "FullDebug", "LineTablesOnly"),
                                        replaced(ir, "Version\", i32 5", "Version\", i32 4")}) {
@@ -193,7 +201,8 @@ Test(samples, debug_info_places_a_loop_in_its_inlined_callee) {
     }
 }
 
-Test(samples, without_debug_info_a_loop_counts_for_its_function_alone) {
+Test(samples, without_debug_info_a_loop_counts_for_its_function_alone,
+     .init = keep_prologues_first) {
     auto counts = sample_loop(read_ir("loop.ll"), "strip");
     cr_assert_geq(counts["spin, host"], 4000);
     cr_assert_eq(counts["spin, host"], in_compiled_code);

@@ -149,7 +149,7 @@ static bool read_row(Dwarf_Frame *frame, int return_register, spk_unwind_row *ro
     *row = (spk_unwind_row){.step = {.kind = SPK_STEP_FROM_REGISTER,
                                      .reg = (uint16_t)rule->number,
                                      .frame_size = (uint32_t)rule->number2}};
-    for (uint16_t reg = 0; reg < REGISTER_COUNT; reg++) {
+    for (int reg = 0; reg < REGISTER_COUNT; reg++) {
         int32_t offset = 0;
         register_rule found = read_rule(frame, reg, &offset);
         if (found == RULE_OTHER || row->saved_count == SPK_MAX_UNIT_SAVES) {
@@ -158,7 +158,7 @@ static bool read_row(Dwarf_Frame *frame, int return_register, spk_unwind_row *ro
         if (found == RULE_SAVED && reg == return_register) {
             row->step.return_offset = offset;
         } else if (found == RULE_SAVED) {
-            row->saved[row->saved_count++] = (spk_saved_register){offset, reg, 0};
+            row->saved[row->saved_count++] = (spk_saved_register){offset, (uint16_t)reg, 0};
         }
     }
     return row->step.return_offset != 0;
