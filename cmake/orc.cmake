@@ -1,5 +1,5 @@
-# Adds the ORC plugin, if it is wanted and can be built. Sanitized builds leave it out: LLVM's
-# inline allocators poison memory that its library, built without a sanitizer, hands out again.
+# Adds the ORC plugin, if it is wanted and can be built. A sanitized build has it only with
+# SCOPEPACK_ORC=ON, since LLVM's headers take long to compile.
 if(NOT SCOPEPACK_ORC OR (SCOPEPACK_ORC STREQUAL "AUTO" AND (SCOPEPACK_SANITIZE OR NOT with_tools)))
   return()
 endif()

@@ -6,13 +6,17 @@ function(scopepack_find_llvm)
   if(TARGET scopepack::llvm OR NOT SCOPEPACK_LLVM_CONFIG)
     return()
   endif()
-  execute_process(COMMAND ${SCOPEPACK_LLVM_CONFIG} --version --includedir --link-shared --libfiles
-                  OUTPUT_VARIABLE answers ERROR_QUIET)
-  if(answers MATCHES "^19\\.[^\n]*\n([^\n]+)\n([^\n]+)\n")
+  execute_process(COMMAND ${SCOPEPACK_LLVM_CONFIG} --version --includedir --has-rtti --link-shared
+                          --libfiles OUTPUT_VARIABLE answers ERROR_QUIET)
+  if(answers MATCHES "^19\\.[^\n]*\n([^\n]+)\n(YES|NO)\n([^\n]+)\n")
     if(EXISTS "${CMAKE_MATCH_1}/llvm/ExecutionEngine/Orc/Core.h")
       add_library(scopepack::llvm UNKNOWN IMPORTED)
-      set_target_properties(scopepack::llvm PROPERTIES IMPORTED_LOCATION "${CMAKE_MATCH_2}"
+      set_target_properties(scopepack::llvm PROPERTIES IMPORTED_LOCATION "${CMAKE_MATCH_3}"
                             INTERFACE_INCLUDE_DIRECTORIES "${CMAKE_MATCH_1}")
+      if(NOT CMAKE_MATCH_2) # then a class that extends one of LLVM's can have no type information
+        set_property(TARGET scopepack::llvm PROPERTY INTERFACE_COMPILE_OPTIONS
+                     $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
+      endif()
     endif()
   endif()
 endfunction()
