@@ -129,7 +129,7 @@ static void take_sample(int signal) {
     is_sampling = false;
 }
 
-Test(threads, no_answer_is_stale_while_code_is_replaced, .timeout = 120) {
+Test(threads, threads_get_no_stale_answer_while_code_is_replaced, .timeout = 120) {
     for (uint32_t unit = 0; unit < UNITS; unit++) {
         add_version(recorder, unit);
         push_frame(start_of(unit) + 4, WORDS);

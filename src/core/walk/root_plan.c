@@ -121,10 +121,11 @@ static SPKI_NOINLINE void plan_shift_derived(const spki_root_plan *plan, uintptr
                                              uintptr_t sign) {
     for (size_t i = 0; SPKI_FOR_SPEED && i < plan->derived_count; i++) {
         spki_planned_derived item = plan->items[plan->slot_count + i].derived;
-        void *place = spki_address_to_pointer(base + (uintptr_t)item.offset);
+        void *place = spki_address_to_pointer(spki_offset_from(base, item.offset));
         uintptr_t pointer, object;
         memcpy(&pointer, place, sizeof pointer);
-        memcpy(&object, spki_address_to_pointer(base + (uintptr_t)item.base_offset), sizeof object);
+        memcpy(&object, spki_address_to_pointer(spki_offset_from(base, item.base_offset)),
+               sizeof object);
         pointer += sign * object;
         memcpy(place, &pointer, sizeof pointer);
     }
@@ -143,7 +144,7 @@ bool spki_follow_any_plan(const spki_root_plan *plan, uintptr_t base, const spk_
             return false;
         }
         addresses[i] = (uintptr_t)spki_location_address(&location);
-        bool is_named_twice = addresses[i] - (base + (uintptr_t)plan->low) < plan->span;
+        bool is_named_twice = addresses[i] - spki_offset_from(base, plan->low) < plan->span;
         for (size_t j = 0; j < i; j++) {
             is_named_twice |= addresses[j] == addresses[i];
         }

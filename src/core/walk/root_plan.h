@@ -76,10 +76,14 @@ SPKI_INLINE bool spki_plan_site(const spk_unit *unit, uint32_t site, const spk_m
            spki_plan_roots(unit, site, machine, plan);
 }
 
+SPKI_INLINE uintptr_t spki_offset_from(uintptr_t base, intptr_t offset) {
+    return base + (uintptr_t)offset;
+}
+
 /* Whether the plan's places lie in [start, end). */
 SPKI_INLINE bool spki_plan_is_within(const spki_root_plan *plan, uintptr_t base, uintptr_t start,
                                      uintptr_t end) {
-    uintptr_t low = base + (uintptr_t)plan->low;
+    uintptr_t low = spki_offset_from(base, plan->low);
     return low >= start && low <= end && plan->span <= end - low;
 }
 
@@ -88,7 +92,7 @@ SPKI_INLINE void spki_visit_slots(const spki_root_plan *plan, uintptr_t base,
     for (const spki_plan_item *item = plan->items, *end = item + plan->slot_count; item < end;
          item++) {
         visitor->visit(visitor->context,
-                       spki_address_to_pointer(base + (uintptr_t)item->slot.offset),
+                       spki_address_to_pointer(spki_offset_from(base, item->slot.offset)),
                        item->slot.type);
     }
 }

@@ -188,7 +188,7 @@ static SPKI_NOINLINE bool walker_follow_saves(const spk_walker *walker,
         if (save.reg >= walker->options.register_count) {
             return false;
         }
-        caller[save.reg].data = spki_address_to_pointer(base + (uintptr_t)save.offset);
+        caller[save.reg].data = spki_address_to_pointer(spki_offset_from(base, save.offset));
         caller[save.reg].size = spki_machine_type(&walker->machine, save.type).width;
     }
     return true;
