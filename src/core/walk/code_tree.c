@@ -67,7 +67,10 @@ spk_code spki_whole_code(spki_found_code code) {
 }
 
 spki_found_code spki_tree_nearest(const spki_code_node *node, uintptr_t address) {
-    while (node && node->keys[0] <= address) {
+    if (!node || node->keys[0] > address) {
+        return (spki_found_code){0, NULL};
+    }
+    for (;;) {
         size_t at = SPKI_FOR_SPEED && node->count >= TREE_FEWEST_ITEMS
                         ? tree_search_full(node, address)
                         : tree_search(node, address);
@@ -76,7 +79,6 @@ spki_found_code spki_tree_nearest(const spki_code_node *node, uintptr_t address)
         }
         node = spki_node_children(node)[at];
     }
-    return (spki_found_code){0, NULL};
 }
 
 static size_t tree_item_size(unsigned height) {
