@@ -302,8 +302,8 @@ typedef struct spk_root_visitor {
  * - SPK_ERROR_UNSUPPORTED for types that allow no such arithmetic, or a callback that is null.
  *
  * It allocates nothing, and takes up to 32 KB of stack for a site with more than 32 roots. It reads
- * the map at most six times, and twice more for each 100 clusters of roots past the first 383. A
- * cluster is up to 64 neighbouring slots of one type. */
+ * the map at most eight times, and about twice more for each 100 clusters of roots if there are
+ * more than 383. A cluster is up to 64 neighbouring slots of one type. */
 SPK_API spk_status spk_visit_roots(const spk_unit *unit, uint32_t site, const spk_machine *machine,
                                    const spk_root_visitor *visitor, spk_error *error);
 

@@ -63,7 +63,7 @@ SPKI_COLD spki_sketch spki_sketch_of(const spk_unit *unit) {
     /* The maps lie after the other sections that are kept. */
     if (!has_map_blocks(layout) || layout->pc_width != SKETCH_PC_WIDTH || layout->no_pc_count ||
         layout->parts & (SPKI_PART_SITE_DETAILS | SPKI_PART_UNIT_DETAILS) ||
-        (layout->maps_at | 2 * layout->site_count | frame_size) > UINT16_MAX ||
+        (layout->maps_at | 2 * (uint64_t)layout->site_count | frame_size) > UINT16_MAX ||
         (layout->bucket_count | layout->site_row_width) > UINT8_MAX) {
         return (spki_sketch){0};
     }
