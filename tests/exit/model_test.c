@@ -209,7 +209,7 @@ static uint64_t model_stack(int32_t offset, size_t width, model_result *model) {
 }
 
 static uint64_t model_slot(uint8_t type, uint64_t bits) {
-    unsigned spare = 64 - 8U * types[type].width;
+    unsigned spare = (64 - 8U * types[type].width) % 64;
     bool is_negative = types[type].type_class == SPK_CLASS_SIGNED && bits << spare >> 63;
     uint64_t kept = UINT64_MAX >> spare;
     bits = is_negative ? bits | ~kept : bits & kept;
@@ -317,7 +317,7 @@ static bool results_agree(uint32_t number, const uint32_t *first_slots, const mo
 
 static void visit_site(uint32_t number) {
     static model_result model;
-    uint32_t first_slots[MOST_FRAMES + 1];
+    uint32_t first_slots[MOST_FRAMES + 1] = {0};
     spk_error general_error;
     draw_machine();
     model_exit(&sites[number], first_slots, &model);

@@ -146,8 +146,8 @@ SPKI_INLINE spk_status fetch_usual_value(spk_deopt *deopt, const spk_value *valu
 /* The values of these frames, from the last to the first, go to slots in a row. */
 static spk_status fetch_frames(spk_deopt *deopt, const spk_frame *frames, size_t count,
                                spk_datum *slots) {
-    for (const spk_frame *frame = frames + count; frame != frames; slots += frame->values.count) {
-        frame--;
+    for (; count > 0; slots += frames[--count].values.count) {
+        const spk_frame *frame = &frames[count - 1];
         if (!SPKI_DEOPT_RESERVE(deopt, recorded_values, (size_t)frame->values.count + 1)) {
             return SPK_ERROR_MEMORY;
         }

@@ -68,15 +68,30 @@ typedef struct spki_site_outline {
     ARRAY(spk_monitor, recorded_monitors)                                                          \
     ARRAY(spk_live_value, recorded_values)
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type and a name */
 #define SPKI_DECLARE_ARRAY(type, name) SPKI_ARRAY(type) name;
 
-/* All that a failure needs comes first, where it takes the shortest code to reach. */
+/* What is used most comes first, where it takes the shortest code to reach. */
 struct spk_deopt {
-    spk_allocator allocator;
+    /* Of the run in progress. */
     spk_error *error;
     uint32_t current_node;
     uint32_t first_to_fetch;
+    spki_site_outline site;
+
     SPKI_DEOPT_ARRAYS(SPKI_DECLARE_ARRAY)
+
+    spk_machine machine;
+    size_t values_left;     /* under the host's cap */
+    size_t site_slot_count; /* monitors' owners, then each frame's values, then the extra list */
+    size_t monitor_count;
+
+    /* The site's slots that are not built are linked in order. A link, in a slot's `reserved`, is
+     * one more than the next one's index, or 0. */
+    uint32_t first_unbuilt;
+    uint32_t *last_link;
+
+    spk_allocator allocator;
     spk_host host;
     spk_deopt_result result;
 
@@ -87,18 +102,6 @@ struct spk_deopt {
     bool (*box)(void *context, const spk_datum *value, spk_datum *out);
     const uint64_t *literals;
     size_t literal_count;
-
-    /* Of the run in progress. */
-    spki_site_outline site;
-    spk_machine machine;
-    size_t values_left;     /* under the host's cap */
-    size_t site_slot_count; /* monitors' owners, then each frame's values, then the extra list */
-    size_t monitor_count;
-
-    /* The site's slots that are not built are linked in order. A link, in a slot's `reserved`, is
-     * one more than the next one's index, or 0. */
-    uint32_t first_unbuilt;
-    uint32_t *last_link;
 
     spki_wide_chunk *first_chunk;
     spki_wide_chunk *chunk; /* the one being filled; null before the first wide value */

@@ -15,22 +15,23 @@ static bool exit_keep_reference(void *context, const spk_datum *raw, spk_datum *
     return true;
 }
 
-static void exit_set_rule(spk_exit *exits, uint8_t type, spk_type_info info, spk_slot_rule rule) {
+static void exit_set_rule(spk_exit *exits, unsigned type, spk_type_info info,
+                          const spk_slot_rule *rule) {
     bool is_narrow = info.width > 0 && info.width < sizeof(uint64_t);
     uint64_t mask = is_narrow ? spki_mask(info.width * (size_t)8) : UINT64_MAX;
     uint64_t sign = is_narrow && info.type_class == SPK_CLASS_SIGNED ? mask / 2 + 1 : 0;
-    if (rule.shift >= 64) {
+    if (rule->shift >= 64) {
         spki_fail(&exits->fault, SPK_ERROR_MISUSE, "type %u has a shift of 64 or more", type);
     }
     /* To extend a sign is to flip its bit and then subtract that bit. */
-    exits->rules_only_tag &= sign == 0 && rule.shift == 0;
+    exits->rules_only_tag &= sign == 0 && rule->shift == 0;
     exits->masks[type] = mask;
     exits->signs[type] = sign;
-    exits->factors[type] = (uint64_t)1 << rule.shift % 64;
-    exits->addends[type] = rule.tag - sign * exits->factors[type];
-    exits->obstacles[type] = rule.boxed || info.width > sizeof(uint64_t) ? SPKI_TYPE_IS_BOXED
-                             : info.width == 0                           ? SPKI_TYPE_HAS_NO_WIDTH
-                                                                         : 0;
+    exits->factors[type] = (uint64_t)1 << rule->shift % 64;
+    exits->addends[type] = rule->tag - sign * exits->factors[type];
+    exits->obstacles[type] = rule->boxed || info.width > sizeof(uint64_t) ? SPKI_TYPE_IS_BOXED
+                             : info.width == 0                            ? SPKI_TYPE_HAS_NO_WIDTH
+                                                                          : 0;
 }
 
 SPKI_COLD spk_exit *spk_exit_create(const spk_exit_options *options,
@@ -66,11 +67,11 @@ SPKI_COLD spk_exit *spk_exit_create(const spk_exit_options *options,
 
     spk_machine typed = {.types = given.types};
     for (unsigned type = 0; type < SPKI_TYPE_COUNT; type++) {
-        bool is_slot = type == SPKI_TYPE_OF_SLOT;
-        exit_set_rule(exits, (uint8_t)type,
-                      is_slot ? (spk_type_info){.width = sizeof(uint64_t)}
-                              : spki_machine_type(&typed, (uint8_t)type),
-                      given.rules && !is_slot ? given.rules[type] : (spk_slot_rule){0});
+        static const spk_slot_rule no_rule = {0};
+        bool has_rule = given.rules && type != SPKI_TYPE_OF_SLOT;
+        spk_type_info info = spki_machine_type(&typed, (uint8_t)type);
+        info.width = type == SPKI_TYPE_OF_SLOT ? sizeof(uint64_t) : info.width;
+        exit_set_rule(exits, type, info, has_rule ? &given.rules[type] : &no_rule);
     }
     return exits;
 }

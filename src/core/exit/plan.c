@@ -26,8 +26,8 @@ SPKI_INLINE void plan_lay_out(const spk_exit *exits, const spki_site_outline *si
     result->frame_count = site->frame_count;
     result->site = site->number;
     result->flags = spk_site_flags(site->unit, site->number);
-    for (const spk_frame *frame = site->frames + site->frame_count; frame != site->frames;) {
-        frame--;
+    for (size_t i = site->frame_count; i-- > 0;) {
+        const spk_frame *frame = &site->frames[i];
         slot += exits->options.frame_header;
         *frames++ = (spk_exit_frame){.method = frame->method,
                                      .position = frame->position,

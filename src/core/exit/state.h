@@ -44,29 +44,28 @@ typedef struct spki_plan {
 
 /* An exit on the general path. Levels are kept once made, and never move. */
 typedef struct spki_exit_level {
-    spk_deopt deopt;
-    spk_exit_result result;
     struct spki_exit_level *outer, *inner;
+    spk_exit_result result;
+    spk_deopt deopt;
 } spki_exit_level;
 
 struct spk_exit {
-    /* A type's rule, as ((word & mask) ^ sign) * factor + addend. */
-    uint64_t masks[SPKI_TYPE_COUNT], signs[SPKI_TYPE_COUNT];
-    uint64_t factors[SPKI_TYPE_COUNT], addends[SPKI_TYPE_COUNT];
-    uint8_t obstacles[SPKI_TYPE_COUNT];
+    /* Plans are appended, and all are dropped when the cache is full. These are offsets too. */
+    uint32_t bucket_mask, newest;
+    uint32_t plans_start, plans_end, last_start, size;
 
     bool rules_only_tag; /* no rule shifts or extends a sign */
+    size_t depth;
+    spki_exit_level *first_level, *level; /* the latter is null at depth 0 */
 
     spk_exit_options options;
     spk_host host;
     spk_allocator allocator;
 
-    /* Plans are appended, and all are dropped when the cache is full. These are offsets too. */
-    uint32_t bucket_mask, newest;
-    uint32_t plans_start, plans_end, last_start, size;
-
-    size_t depth;
-    spki_exit_level *first_level, *level; /* the latter is null at depth 0 */
+    /* A type's rule, as ((word & mask) ^ sign) * factor + addend. */
+    uint64_t masks[SPKI_TYPE_COUNT], signs[SPKI_TYPE_COUNT];
+    uint64_t factors[SPKI_TYPE_COUNT], addends[SPKI_TYPE_COUNT];
+    uint8_t obstacles[SPKI_TYPE_COUNT];
 
     /* Scratch for a plan, and for its run. */
     spk_frame recorded_frames[SPKI_MOST_PLANNED_FRAMES];
