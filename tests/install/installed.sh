@@ -75,4 +75,4 @@ c++ -Iprefix/include linkage.cpp -L"$libraries" -lscopepack-tools -lscopepack -o
 
 groff -man -ww -Tascii -P-cbou prefix/share/man/man1/scopepack.1 >manual 2>warnings
 expect_equal "$(cat warnings)" ""
-expect_text manual "lookup FILE U (PC | --site N) [--json]"
+expect_text manual "lookup FILE (U PC | U --site N"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compares LLVM's stack map section with our blobs, on this project's own code. Each direct call
+# Compares LLVM's stack map section with our blobs, on this project's own core. Each direct call
 # becomes a statepoint whose deopt values are the function's arguments and the last 8 values that
 # its block has loaded. Usage, from the project's root: tests/stackmaps/measure_sizes.sh build
 set -euo pipefail
@@ -30,8 +30,8 @@ add_bundles() {
     { print }'
 }
 
-for source in src/*/*/*.c; do
-    clang-19 -O2 -S -emit-llvm -D_GNU_SOURCE -Iinclude -Isrc/{core,tools} "$source" -o - 2>/dev/null | add_bundles |
+for source in src/core/*/*.c; do
+    clang-19 -O2 -S -emit-llvm -Iinclude -Isrc/core "$source" -o - | add_bundles |
         llc-19 -O2 -filetype=obj -o "$scratch/${source//\//-}.o"
 done
 ld -r "$scratch"/*.o -o "$scratch/all"
