@@ -5,7 +5,7 @@ need_tool java javac perf
 agent=$SPK_BUILD/libscopepack_hotspot.so
 [[ -e $agent ]] || need_tool "$agent"
 
-record=(perf record --quiet --no-buildid -k mono -e cpu-clock:u -F 999)
+record=(perf record --quiet --no-buildid --user-callchains -k mono -e cpu-clock:u -F 999)
 "${record[@]}" -o probe.data true 2>errors || skip "perf may not sample here: $(head -n 3 errors)"
 
 javac -d . "$SPK_SOURCE/tests/profile/Hot.java"

@@ -22,7 +22,7 @@ scopepack profile run --thread java --lines --signatures --annotate -o - -- \
     sh -c 'java -Xbatch -XX:-TieredCompilation Copies; true' >stacks 2>errors
 expect_text errors copied
 awk '{ all += $NF }
-     /Interpreter;.*Copies.copy\(int\):11_\[.\];Copies.copy\(long\[\]\):6_\[i\];[a-z_]*arraycopy/ { hot += $NF }
+     /Copies.copy\(int\):11_\[.\];Copies.copy\(long\[\]\):6_\[i\];[a-z_]*arraycopy/ { hot += $NF }
      END { print hot, "of", all; exit !(hot >= 50 && hot > all / 3) }' stacks ||
     fail "the copies are not under their caller: $(awk '{ print $NF, $0 }' stacks | sort -rn | head -n 3)"
 

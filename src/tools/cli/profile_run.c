@@ -18,7 +18,7 @@
 #define AGENT_NAME "libscopepack_hotspot.so"
 #define CAPTURE_PREFIX "capture-"
 
-enum { RECORD_WORDS = 16, INTERRUPTED = 128 + SIGINT, TERMINATED = 128 + SIGTERM };
+enum { RECORD_WORDS = 17, INTERRUPTED = 128 + SIGINT, TERMINATED = 128 + SIGTERM };
 
 typedef struct path_name {
     char text[PATH_MAX + NAME_MAX + 2];
@@ -30,6 +30,7 @@ typedef struct session {
     SPKI_ARRAY(cli_archive) archives; /* one for each JVM */
     SPKI_ARRAY(spki_process_code) processes;
     path_name archive_path;
+    bool is_kernel_hidden;
 } session;
 
 static path_name file_in(const char *folder, const char *name) {
@@ -114,22 +115,17 @@ static int record(const session *work, char *const *command, size_t count, const
     const char *event = cli_value(work->arguments, "event");
     const char *frequency = cli_value(work->arguments, "frequency");
     path_name data = file_in(work->folder, "perf.data");
-    const char *first[RECORD_WORDS] = {"perf",
-                                       "record",
-                                       "--no-buildid",
-                                       "--no-buildid-cache",
-                                       "-g",
-                                       "-k",
-                                       "mono",
-                                       "-e",
-                                       event ? event : "cpu-clock",
-                                       "-F",
-                                       frequency ? frequency : "999",
-                                       "-o",
-                                       data.text,
-                                       errors ? "--no-inherit" : "--quiet",
-                                       "--no-bpf-event",
-                                       "--"};
+    /* clang-format off */
+    const char *first[RECORD_WORDS] = {
+        "perf", "record", "--no-buildid", "--no-buildid-cache", "--no-bpf-event",
+        "-g", work->is_kernel_hidden ? "--user-callchains" : "--no-user-callchains",
+        "-k", "mono",
+        "-e", event ? event : "cpu-clock",
+        "-F", frequency ? frequency : "999",
+        "-o", data.text,
+        errors ? "--no-quiet" : "--quiet",
+        "--"};
+    /* clang-format on */
     char **words = calloc(RECORD_WORDS + count + 1, sizeof *words);
     if (!words) {
         return -1;
@@ -152,8 +148,14 @@ static int record(const session *work, char *const *command, size_t count, const
 }
 
 /* A trial on a program that does nothing tells perf's failures from those of the command. */
-static bool can_sample(const session *work) {
-    int status = record(work, (char *[]){(char *)"true"}, 1, file_in(work->folder, "errors").text);
+static bool can_sample(session *work) {
+    char *nothing[] = {(char *)"true"};
+    path_name errors = file_in(work->folder, "errors");
+    int status = record(work, nothing, 1, errors.text);
+    if (status > 0) { /* some kernels refuse an ordinary user who asks for their frames too */
+        work->is_kernel_hidden = true;
+        status = record(work, nothing, 1, errors.text);
+    }
     return status == 0 ||
            !fail_as_perf_did(work, status,
                              "perf cannot sample here; it needs the event to exist, and "

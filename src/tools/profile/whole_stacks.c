@@ -236,7 +236,7 @@ static bool push_frames(collector *work) {
             frame->has_address ? &work->expansions.items[frame->expansion] : &unknown;
         key.address = frame->address;
         key.is_return_address = frame->is_return_address;
-        if (frame->has_address && !is_current(entry, &key, sample->time) &&
+        if (key.code && frame->has_address && !is_current(entry, &key, sample->time) &&
             !expand(work, &key, entry)) {
             return false;
         }
