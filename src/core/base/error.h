@@ -19,7 +19,7 @@ spk_status spki_vfail_at(spk_error *error, spk_status status, uint64_t line, con
  * caller that names the place in its own way. */
 void spki_place_error(spk_error *error, const char *place, uint32_t number) SPKI_COLD;
 
-static inline const char *spki_cause(const spk_error *error) {
+static inline SPKI_UNUSED const char *spki_cause(const spk_error *error) {
     return error->message + error->reserved;
 }
 

@@ -110,7 +110,7 @@ spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *bl
         *full_site = (uint32_t)(packer->maps.full_site - draft->sites.items);
         return spki_fail(error, SPK_ERROR_LIMIT, SPKI_TOO_MANY_ROOTS, SPK_MAX_ROOTS);
     }
-    spki_slots slots;
+    spki_slots slots = {0};
     uint64_t rest_bits = spki_plan_slot_maps(draft, &layout, &slots);
     bool has_tables = rest_bits > table_bits(packer, &layout);
     layout.map_mode = has_tables ? layout.map_mode : SPKI_MAPS_SLOTS;
