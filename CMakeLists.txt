@@ -70,8 +70,9 @@ endif()
 spk_sources(core_sources core/*)
 spk_add_library(scopepack scopepack ${core_sources})
 if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-  # A program that links with --gc-sections then pays only for what it calls.
-  target_compile_options(scopepack-objects PRIVATE -ffunction-sections -fdata-sections)
+  # A program that links with --gc-sections then pays only for what it calls. The tables let a C++
+  # exception leave a callback.
+  target_compile_options(scopepack-objects PRIVATE -ffunction-sections -fdata-sections -funwind-tables)
   # -O3 makes the core an eighth larger, for about the same count of instructions.
   if(SCOPEPACK_SMALL)
     target_compile_options(scopepack-objects PRIVATE -Os)

@@ -11,7 +11,7 @@ else()
   target_include_directories(portable-criterion SYSTEM PUBLIC portable)
   target_compile_definitions(portable-criterion PRIVATE _GNU_SOURCE)
   set(criterion portable-criterion)
-  set(folders base stream core format deopt stackmaps)
+  set(folders base stream core format deopt exit walk stubs stackmaps)
 endif()
 
 set(SCOPEPACK_SHARED_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH

@@ -1,6 +1,8 @@
 #include "core/model.h"
 #include "support/support.h"
 
+#include <stdlib.h>
+
 /* `style` chooses among calls that must all mean the same. */
 static void record_list(spk_recorder *recorder, model_list list, uint64_t *style) {
     for (uint32_t i = 0; i < list.count;) {
@@ -22,7 +24,23 @@ static void record_list(spk_recorder *recorder, model_list list, uint64_t *style
     }
 }
 
+static void record_whole_frame(spk_recorder *recorder, const model_frame *frame) {
+    size_t count = (size_t)frame->locals.count + frame->stack.count;
+    spk_value *values = calloc(count + 1, sizeof *values);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = i < frame->locals.count ? frame->locals.values[i]
+                                            : frame->stack.values[i - frame->locals.count];
+    }
+    spk_add_frame(recorder, frame->method, frame->position, frame->flags, values, count,
+                  frame->locals.count);
+    free(values);
+}
+
 static void record_frame(spk_recorder *recorder, const model_frame *frame, uint64_t *style) {
+    if (frame->monitor_count == 0 && random_below(style, 2)) {
+        record_whole_frame(recorder, frame);
+        return;
+    }
     spk_begin_frame(recorder, frame->method, frame->position, frame->flags);
     record_list(recorder, frame->locals, style);
     if (random_below(style, 2) || frame->stack.count) {

@@ -41,6 +41,8 @@ static void make_every_call(spk_recorder *recorder) {
     spk_begin_stack(recorder);
     spk_add_values(recorder, &reg, 1);
     spk_add_monitor(recorder, reg, reg, true);
+    spk_add_frame(recorder, 1, 1, 0, &reg, 1, 1);
+    spk_add_frame(recorder, 1, 1, 0, NULL, 0, 0);
     spk_begin_node(recorder, SPK_OP_PIECES, 0);
     spk_begin_extra(recorder);
     spk_add_dead(recorder, 2);
@@ -86,6 +88,11 @@ Test(recorder, a_call_out_of_order_is_named) {
     EXPECT_MISUSE("spk_finish was called inside a site", in_site(), spk_finish(r, NULL));
     EXPECT_MISUSE("spk_begin_site was called after spk_finish", spk_finish(r, NULL), in_site());
     EXPECT_MISUSE("no frame, node or extra", in_site(), spk_add_value(r, spk_dead()));
+    const spk_value dead = spk_dead();
+    EXPECT_MISUSE("spk_add_frame was called outside a site",
+                  spk_add_frame(r, 0, 0, 0, &dead, 1, 1));
+    EXPECT_MISUSE("no frame, node or extra", in_site(), spk_add_frame(r, 0, 0, 0, &dead, 1, 1),
+                  spk_add_value(r, dead));
     EXPECT_MISUSE("no frame's locals", in_frame(), spk_begin_stack(r), spk_begin_stack(r));
     EXPECT_MISUSE("no frame open", in_frame(), spk_begin_extra(r),
                   spk_add_monitor(r, spk_dead(), spk_dead(), false));
@@ -101,6 +108,8 @@ Test(recorder, an_argument_out_of_range_is_named) {
     EXPECT_MISUSE("reserved types", in_frame(), spk_add_value(r, spk_reg(16, 0)));
     EXPECT_MISUSE("no known kind", in_frame(), spk_add_value(r, (spk_value){.kind = 0x11}));
     EXPECT_MISUSE("does not use", in_frame(), spk_add_values(r, &untidy, 1));
+    EXPECT_MISUSE("does not use", in_site(), spk_add_frame(r, 0, 0, 0, &untidy, 1, 1));
+    EXPECT_MISUSE("more locals than values", in_site(), spk_add_frame(r, 0, 0, 0, &untidy, 1, 2));
     EXPECT_MISUSE("must be a place", in_site(), spk_add_root(r, spk_const(SPK_REF, 0)));
     EXPECT_MISUSE("must be a place", in_site(), spk_add_derived_root(r, spk_dead(), reg));
     EXPECT_MISUSE("no known kind", in_site(), spk_add_roots(r, &(spk_root){.kind = 4}, 1));
@@ -285,6 +294,17 @@ Test(recorder, each_limit_is_named) {
         spk_end_site(r);
     }
     expect_error(SPK_ERROR_LIMIT, "16777216 sites");
+}
+
+Test(recorder, whole_frames_count_toward_the_limit) {
+    const spk_value dead = spk_dead();
+    in_site();
+    for (uint32_t i = 0; i < SPK_MAX_FRAMES; i++) {
+        spk_add_frame(r, 0, 0, 0, &dead, 1, 1);
+    }
+    cr_assert_eq(spk_recorder_error(r)->status, SPK_OK);
+    spk_add_frame(r, 0, 0, 0, &dead, 1, 1);
+    expect_error(SPK_ERROR_LIMIT, "1024 frames");
 }
 
 Test(recorder, too_many_roots_that_earlier_sites_brought_name_their_site_as_it_was_recorded) {
