@@ -3,6 +3,7 @@
 # the blobs that it records itself. With ROUNDS of 0 it counts instructions under callgrind.
 # Usage: compare.sh OLD NEW FILE [ROUNDS]     FILE is a file of units, or a *.capture.* of a JVM
 set -euo pipefail
+shopt -s inherit_errexit
 export LC_ALL=C
 
 usage="usage: compare.sh OLD NEW FILE [ROUNDS]"
@@ -12,10 +13,11 @@ rounds=${4:-11}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+# The old release makes the text, so that both can read it.
 if [[ $units == *.capture.* ]]; then
-    "$2/build/scopepack" import hotspot "$units" -o "$work/units.spk" >/dev/null
+    "$1/build/scopepack" import hotspot "$units" -o "$work/units.spk" >/dev/null
     units=$work/units.jsonl
-    "$2/build/scopepack" dump --json "$work/units.spk" >"$units"
+    "$1/build/scopepack" dump --json "$work/units.spk" >"$units"
 fi
 read -ra libraries <<<"$(pkg-config --libs jansson zlib libmd libelf)"
 for side in 0 1; do
