@@ -5,10 +5,11 @@
 
 /* Two registers at a time, with the number of the first. x18 may belong to the platform, which
  * never changes it during a call. */
-#define EACH_PAIR_TO_27(DO)                                                                        \
-    DO(0, 1)                                                                                       \
-    DO(2, 3) DO(4, 5) DO(6, 7) DO(8, 9) DO(10, 11) DO(12, 13) DO(14, 15) DO(16, 17) DO(18, 19)     \
-        DO(20, 21) DO(22, 23) DO(24, 25) DO(26, 27)
+/* clang-format off */
+#define EACH_PAIR_TO_27(DO) \
+    DO(0, 1) DO(2, 3) DO(4, 5) DO(6, 7) DO(8, 9) DO(10, 11) DO(12, 13) \
+    DO(14, 15) DO(16, 17) DO(18, 19) DO(20, 21) DO(22, 23) DO(24, 25) DO(26, 27)
+/* clang-format on */
 #define EACH_PAIR_TO_29(DO) EACH_PAIR_TO_27(DO) DO(28, 29)
 #define EACH_PAIR(DO) EACH_PAIR_TO_29(DO) DO(30, 31)
 #define SAVE_WORDS(a, b) "stp x" #a ", x" #b ", [sp, #8 * " #a "]\n"

@@ -4,10 +4,11 @@
 #if defined(__x86_64__)
 
 /* Each general register with its DWARF number, but for rbp (6) and rsp (7). */
-#define EACH_WORD(DO)                                                                              \
-    DO(rax, 0)                                                                                     \
-    DO(rdx, 1) DO(rcx, 2) DO(rbx, 3) DO(rsi, 4) DO(rdi, 5) DO(r8, 8) DO(r9, 9) DO(r10, 10)         \
-        DO(r11, 11) DO(r12, 12) DO(r13, 13) DO(r14, 14) DO(r15, 15)
+/* clang-format off */
+#define EACH_WORD(DO) \
+    DO(rax, 0) DO(rdx, 1) DO(rcx, 2) DO(rbx, 3) DO(rsi, 4) DO(rdi, 5) DO(r8, 8) \
+    DO(r9, 9) DO(r10, 10) DO(r11, 11) DO(r12, 12) DO(r13, 13) DO(r14, 14) DO(r15, 15)
+/* clang-format on */
 #define SAVE_WORD(name, number) "movq %" #name ", 8 * " #number "(%rsp)\n"
 #define LOAD_WORD(name, number) "movq 8 * " #number "(%rsp), %" #name "\n"
 #define EACH_VECTOR(instruction)                                                                   \
