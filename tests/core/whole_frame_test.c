@@ -37,8 +37,8 @@ static blob record_shapes(uint32_t widest_index, bool at_once) {
     uint64_t state = widest_index + 1;
     spk_begin_site(recorder, SPK_NO_PC, 0);
     spk_begin_extra(recorder);
-    for (uint16_t i = 0; i < DICTIONARY; i++) {
-        spk_add_value(recorder, i % 4 ? spk_reg(SPK_I32, i) : spk_const(SPK_I32, i));
+    for (uint32_t i = 0; i < DICTIONARY; i++) {
+        spk_add_value(recorder, i % 4 ? spk_reg(SPK_I32, (uint16_t)i) : spk_const(SPK_I32, i));
     }
     spk_end_site(recorder);
     for (uint32_t count = 0; count <= MOST_VALUES; count++) {

@@ -9,6 +9,7 @@
 /* For code that runs seldom, or only to verify: it is compiled for size. */
 #define SPKI_COLD __attribute__((cold))
 #define SPKI_UNUSED __attribute__((unused))
+#define SPKI_PREFETCH(address) __builtin_prefetch(address)
 #define SPKI_PRINTF(format_index, first_index)                                                     \
     __attribute__((format(printf, format_index, first_index)))
 /* For the real type behind a public struct's `opaque` words. */
@@ -19,6 +20,7 @@
 #define SPKI_NOINLINE
 #define SPKI_COLD
 #define SPKI_UNUSED
+#define SPKI_PREFETCH(address) ((void)(address))
 #define SPKI_PRINTF(format_index, first_index)
 #define SPKI_MAY_ALIAS
 #endif

@@ -312,7 +312,7 @@ static SPKI_COLD spk_status fetch_monitors(spk_deopt *deopt) {
         if (lock->kind == SPK_ADDRESS) {
             lock->kind = SPK_MEM; /* the host will write there, so it is bounded like a place */
         }
-        spk_location location = {0};
+        spki_location location = {0};
         if (spki_is_place(*lock)) {
             status = spki_machine_locate(&deopt->machine, lock, &location, deopt->error);
         }

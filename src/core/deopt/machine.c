@@ -52,7 +52,7 @@ SPKI_COLD spk_status spki_machine_lacks_type(uint8_t type, spk_error *error) {
     return SPK_ERROR_UNSUPPORTED;
 }
 
-static SPKI_COLD spk_status machine_refuses(const spk_location *location, const char *why,
+static SPKI_COLD spk_status machine_refuses(const spki_location *location, const char *why,
                                             spk_error *error) {
     spki_fail(error, SPK_ERROR_UNAVAILABLE, "the %" PRIu32 " bytes at 0x%" PRIx64 " %s",
               location->size, location->address, why);
@@ -60,7 +60,7 @@ static SPKI_COLD spk_status machine_refuses(const spk_location *location, const 
 }
 
 static SPKI_NOINLINE spk_status machine_check_bounds(const spk_machine *machine,
-                                                     const spk_location *location,
+                                                     const spki_location *location,
                                                      spk_error *error) {
     if (!spki_is_within_bounds(machine, location->address, location->size)) {
         return machine_refuses(location, "are outside the machine's memory", error);
@@ -73,7 +73,7 @@ static SPKI_NOINLINE spk_status machine_check_bounds(const spk_machine *machine,
 
 /* Finds a register's least significant `width` bytes. */
 static SPKI_NOINLINE spk_status machine_locate_register(const spk_machine *machine, uint16_t reg,
-                                                        uint32_t width, spk_location *out,
+                                                        uint32_t width, spki_location *out,
                                                         spk_error *error) {
     spk_register saved = spki_machine_register(machine, reg);
     if (saved.size < width) {
@@ -82,16 +82,16 @@ static SPKI_NOINLINE spk_status machine_locate_register(const spk_machine *machi
     }
     size_t skipped = spki_native_low_part(saved.size, width);
     if (saved.data) {
-        *out = (spk_location){(uint8_t *)saved.data + skipped, 0, width, 0};
+        *out = (spki_location){(uint8_t *)saved.data + skipped, 0, width, 0};
         return SPK_OK;
     }
-    *out = (spk_location){NULL, saved.address + skipped, width, 0};
+    *out = (spki_location){NULL, saved.address + skipped, width, 0};
     return machine_check_bounds(machine, out, error);
 }
 
 /* Copies the location's contents to `out`. */
 static SPKI_NOINLINE spk_status machine_copy(const spk_machine *machine,
-                                             const spk_location *location, void *out,
+                                             const spki_location *location, void *out,
                                              spk_error *error) {
     if (location->data || !machine->read) {
         memcpy(out, spki_address_to_pointer(spki_location_address(location)), location->size);
@@ -111,7 +111,7 @@ spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *
     uint64_t bits = 0;
     uint32_t saved = spki_machine_register(machine, value->reg).size;
     uint32_t width = saved != 0 && saved < sizeof bits ? saved : (uint32_t)sizeof bits;
-    spk_location location;
+    spki_location location;
     spk_status status = machine_locate_register(machine, value->reg, width, &location, error);
     if (status == SPK_OK) {
         status = machine_copy(machine, &location, machine_low_part(&bits, width), error);
@@ -121,7 +121,7 @@ spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *
 }
 
 spk_status spki_machine_locate(const spk_machine *machine, const spk_value *place,
-                               spk_location *out, spk_error *error) {
+                               spki_location *out, spk_error *error) {
     uint16_t width = spki_machine_type(machine, place->type).width;
     if (width == 0) {
         return spki_machine_lacks_type(place->type, error);
@@ -129,7 +129,7 @@ spk_status spki_machine_locate(const spk_machine *machine, const spk_value *plac
     if (place->kind == SPK_REG) {
         return machine_locate_register(machine, place->reg, width, out, error);
     }
-    *out = (spk_location){NULL, machine->frame_base + (uint64_t)(int64_t)place->offset, width, 0};
+    *out = (spki_location){NULL, machine->frame_base + (uint64_t)(int64_t)place->offset, width, 0};
     if (place->kind == SPK_MEM) {
         spk_status status = spki_machine_add_offset(machine, place, &out->address, error);
         if (status != SPK_OK) {
@@ -148,7 +148,7 @@ SPKI_COLD spk_status spki_machine_read(const spk_machine *machine, spk_value val
         return spki_machine_lacks_type(value.type, error);
     }
     if (spki_is_place(value)) {
-        spk_location location;
+        spki_location location;
         status = spki_machine_locate(machine, &value, &location, error);
         if (status == SPK_OK) {
             status =

@@ -9,7 +9,7 @@
 #include <scopepack/deopt.h>
 
 /* Where some bytes are: the same two cases as for a saved register. */
-typedef spk_register spk_location;
+typedef spk_register spki_location;
 
 /* Copies the caller's struct, and checks that the unit and the site exist. */
 spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, const spk_unit *unit,
@@ -31,7 +31,7 @@ spk_type_info spki_machine_type(const spk_machine *machine, uint8_t type);
 
 /* Finds exactly the bytes of a place, and checks them against the bounds. */
 spk_status spki_machine_locate(const spk_machine *machine, const spk_value *place,
-                               spk_location *out, spk_error *error);
+                               spki_location *out, spk_error *error);
 
 /* The register plus the offset, of an SPK_MEM or SPK_ADDRESS value. */
 spk_status spki_machine_add_offset(const spk_machine *machine, const spk_value *value,
@@ -76,7 +76,7 @@ SPKI_INLINE bool spki_is_in_process(uint64_t address, uint32_t size) {
     return address - 1 < UINTPTR_MAX - size;
 }
 
-static inline uint64_t spki_location_address(const spk_location *location) {
+static inline uint64_t spki_location_address(const spki_location *location) {
     return location->data ? (uintptr_t)location->data : location->address;
 }
 

@@ -1,4 +1,5 @@
 /* The roots of a whole stack. */
+#include "walk/prefetch.h"
 #include "walk/root_rules.h"
 #include "walk/walker.h"
 
@@ -23,6 +24,7 @@ SPKI_INLINE bool collect_frame(spk_walker *walker, const spki_cached_site *site,
                                const spk_root_visitor *visitor) {
     const spki_root_plan *plan = &site->plan;
     uintptr_t base;
+    spki_prefetch_stack(walker->frame.sp);
     return SPKI_LIKELY(!(site->flags & (SPKI_SITE_LACKS_MAP | SPKI_SITE_LACKS_PLAN)) &&
                        spki_register_value(walker, plan->base, &base) &&
                        spki_plan_is_within(plan, base, walker->stack_start, walker->stack_end) &&
@@ -36,13 +38,17 @@ SPKI_INLINE const spki_cached_site *collect_fixed_frames(spk_walker *walker,
                                                          const spk_root_visitor *visitor) {
     uintptr_t sp = walker->frame.sp, *return_slot = walker->frame.return_slot;
     size_t room = sp % sizeof sp == 0 ? walker->stack_end - sp : 0;
-    const spki_cached_site *site;
-    while ((site = spki_identify_frame(walker, return_slot, sp)) != NULL && SPKI_FOR_SPEED &&
+    const spki_cached_site *site = spki_identify_frame(walker, return_slot, sp);
+    while (SPKI_FOR_SPEED && site &&
            SPKI_LIKELY(site->flags & SPKI_SITE_IS_FIXED && site->reach <= room)) {
-        spki_visit_slots(&site->plan, sp, visitor);
+        uintptr_t base = sp;
         sp += site->frame_size;
         room -= site->frame_size;
         return_slot = spki_address_to_pointer(sp + (uintptr_t)site->return_offset);
+        /* The count of roots cannot be predicted. Asking for the caller first hides that stall. */
+        const spki_cached_site *caller = spki_recall_frame(walker, return_slot, sp);
+        spki_prefetch_stack(base);
+        spki_visit_slots(&site->plan, base, visitor);
         if (site->save_count) {
             spk_register *registers = walker->registers;
             for (const spk_saved_register *save = spki_cached_saves(site);
@@ -50,6 +56,7 @@ SPKI_INLINE const spki_cached_site *collect_fixed_frames(spk_walker *walker,
                 spki_set_saved(&registers[save->reg], sp + (uintptr_t)save->offset);
             }
         }
+        site = SPKI_LIKELY(caller) ? caller : spki_cache_site(walker, walker->frame.address, sp);
     }
     walker->frame.sp = sp;
     walker->frame.return_slot = return_slot;

@@ -139,7 +139,7 @@ bool spki_follow_any_plan(const spki_root_plan *plan, uintptr_t base, const spk_
     /* Only now can it be seen whether a register's place is also named otherwise. */
     for (size_t i = 0; i < count; i++) {
         spk_value place = spk_reg(registers[i].reg.type, registers[i].reg.reg);
-        spk_location location;
+        spki_location location;
         if (spki_machine_locate(machine, &place, &location, NULL) != SPK_OK) {
             return false;
         }

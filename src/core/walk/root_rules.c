@@ -92,7 +92,7 @@ static const char *rules_find_problem(const root_judge *judge, const located_roo
 }
 
 static spk_status rules_locate(const root_judge *judge, const spk_root *root, located_root *out) {
-    spk_location location;
+    spki_location location;
     spk_status status = spki_machine_locate(judge->machine, &root->place, &location, judge->error);
     if (status != SPK_OK) {
         return status;

@@ -12,8 +12,11 @@ SPKI_COLD size_t spki_size_cache(spki_site_cache *cache, size_t size) {
     return (size_t)cache->capacity * 8 + head_bytes;
 }
 
-static void cache_empty(spki_site_cache *cache) {
-    memset(cache->heads, 0, ((size_t)cache->head_mask + 1) * sizeof *cache->heads);
+SPKI_INLINE void cache_empty(spki_site_cache *cache) {
+    cache->heads[0] = 0;
+    if (cache->head_mask) {
+        memset(cache->heads, 0, ((size_t)cache->head_mask + 1) * sizeof *cache->heads);
+    }
     cache->used = 1;
 }
 
@@ -52,7 +55,9 @@ static void cache_judge_fixed(const spk_walker_options *options, spki_cached_sit
 /* A plan with nothing in the frame must not need a frame pointer. */
 SPKI_INLINE uint16_t cache_frame_base(const spk_walker_options *options,
                                       const spki_root_plan *plan) {
-    return options->base_is_sp || plan->span == 0 ? options->sp_register : options->fp_register;
+    uint64_t needs_fp = spki_all_if(!options->base_is_sp) & spki_all_if(plan->span != 0);
+    return (uint16_t)(options->sp_register ^
+                      ((options->sp_register ^ options->fp_register) & needs_fp));
 }
 
 SPKI_INLINE void cache_set_usual_step(const spk_walker_options *options, uint32_t frame_size,
@@ -163,11 +168,26 @@ SPKI_INLINE spki_cached_site *cache_decode_usual(const spk_walker *walker,
     return site;
 }
 
-spki_cached_site *spki_cache_site(spk_walker *walker, uintptr_t address) {
-    spki_found_code code = spki_code_returned_to(walker, address);
+/* Misses come in runs, and both the search and the decoding mostly wait for loads. So where the
+ * sketch tells the frame's size, the caller's unit is looked up now, and the two waits overlap. */
+SPKI_INLINE void cache_look_ahead(spk_walker *walker, const spki_code_entry *code, uintptr_t sp) {
+    uintptr_t size = (uintptr_t)code->sketch.frame_size + walker->options.frame_size_bias;
+    uintptr_t slot = sp + size + (uintptr_t)walker->options.return_offset;
+    if (SPKI_FOR_SPEED && size >= walker->least_fixed_size && slot % sizeof slot == 0 &&
+        sp <= walker->stack_end && size <= walker->stack_end - sp) {
+        walker->ahead_address = *(const uintptr_t *)spki_address_to_pointer(slot);
+        walker->ahead_code = spki_code_returned_to(walker, walker->ahead_address);
+    }
+}
+
+spki_cached_site *spki_cache_site(spk_walker *walker, uintptr_t address, uintptr_t sp) {
+    spki_found_code code = SPKI_FOR_SPEED && address && address == walker->ahead_address
+                               ? walker->ahead_code
+                               : spki_code_returned_to(walker, address);
     if (!code.entry) {
         return NULL;
     }
+    cache_look_ahead(walker, code.entry, sp);
     spki_site_cache *cache = &walker->cache;
     if (cache->capacity - cache->used < SPKI_MOST_SITE_WORDS) {
         cache_empty(cache);

@@ -88,7 +88,8 @@ void spki_place_cache(spki_site_cache *cache, void *memory);
  * it is stepped and its slots are found from the stack pointer. Else UINT32_MAX. */
 uint32_t spki_least_fixed_size(const spk_walker_options *options);
 
-/* Decodes the site at a return address, which may drop all others. Null if no unit has it. */
-spki_cached_site *spki_cache_site(spk_walker *walker, uintptr_t address);
+/* Decodes the site of the frame at `sp` from its return address, which may drop all others. Null if
+ * no unit has it. */
+spki_cached_site *spki_cache_site(spk_walker *walker, uintptr_t address, uintptr_t sp);
 
 #endif

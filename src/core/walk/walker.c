@@ -93,6 +93,7 @@ static bool walker_move_to(spk_walker *walker, const spk_stack_top *top) {
 SPKI_NOINLINE void spki_begin_walk(spk_walker *walker, const spk_stack_top *top, bool is_quiet) {
     spki_close_view(&walker->view);
     spki_open_view(walker->map, &walker->view);
+    walker->ahead_address = 0;
     walker->is_quiet = is_quiet;
     walker->status = SPK_OK;
     walker->phase = SPKI_WALK_AT_TOP;

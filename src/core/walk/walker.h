@@ -23,6 +23,8 @@ struct spk_walker {
     spk_machine machine;
     spk_code code; /* the frame's */
     spki_map_view view;
+    uintptr_t ahead_address; /* a return address that was looked up early in this view, or 0 */
+    spki_found_code ahead_code;
 
     spki_walk_phase phase;
     spki_cached_site *site; /* null on a frame of the host's */
@@ -53,17 +55,22 @@ SPKI_INLINE spki_found_code spki_code_returned_to(const spk_walker *walker, uint
     return spki_tree_find(walker->view.root, address - 1);
 }
 
-/* Reads the return address into the frame at `sp`. Null for a frame of the host's. */
-SPKI_INLINE spki_cached_site *spki_identify_frame(spk_walker *walker, const uintptr_t *return_slot,
-                                                  uintptr_t sp) {
+/* Reads the return address into the frame at `sp`. Null if its site is not in the cache. */
+SPKI_INLINE spki_cached_site *spki_recall_frame(spk_walker *walker, const uintptr_t *return_slot,
+                                                uintptr_t sp) {
     uintptr_t address = *return_slot;
     if (SPKI_UNLIKELY(walker->options.recover)) {
         address = walker->options.recover(walker->options.context, address, sp);
     }
     walker->frame.address = address;
-    spki_cached_site *site =
-        spki_find_cached(&walker->cache, address, spki_region_stamp(walker->map, address));
-    return SPKI_LIKELY(site) ? site : spki_cache_site(walker, address);
+    return spki_find_cached(&walker->cache, address, spki_region_stamp(walker->map, address));
+}
+
+/* The same, but null only for a frame of the host's. */
+SPKI_INLINE spki_cached_site *spki_identify_frame(spk_walker *walker, const uintptr_t *return_slot,
+                                                  uintptr_t sp) {
+    spki_cached_site *site = spki_recall_frame(walker, return_slot, sp);
+    return SPKI_LIKELY(site) ? site : spki_cache_site(walker, walker->frame.address, sp);
 }
 
 /* False if the register was not saved. */
