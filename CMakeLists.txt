@@ -73,11 +73,12 @@ if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
   # A program that links with --gc-sections then pays only for what it calls. The tables let a C++
   # exception leave a callback.
   target_compile_options(scopepack-objects PRIVATE -ffunction-sections -fdata-sections -funwind-tables)
-  # -O3 makes the core an eighth larger, for about the same count of instructions.
+  # -O3, vectorizing and padding each make the core larger, for little or no speed.
   if(SCOPEPACK_SMALL)
     target_compile_options(scopepack-objects PRIVATE -Os)
   elseif(NOT SCOPEPACK_SANITIZE)
-    target_compile_options(scopepack-objects PRIVATE $<$<CONFIG:Release>:-O2>)
+    target_compile_options(scopepack-objects PRIVATE "$<$<CONFIG:Release>:-O2;-fno-tree-vectorize>"
+                           $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-falign-jumps=1>)
   endif()
 endif()
 if(SCOPEPACK_COVERAGE)

@@ -165,7 +165,8 @@ static SPKI_NOINLINE void add_new_lane(spk_recorder *recorder, short_frame *fram
 SPKI_INLINE uint32_t share_short_frame(spk_recorder *recorder, const spk_value *values,
                                        uint32_t count, uint32_t local_count, uint32_t method) {
     short_frame frame = {0, 0, 0};
-    for (const spk_value *value = values, *end = values + count; value != end; value++) {
+    for (const spk_value *value = values, *end = count ? values + count : values; value != end;
+         value++) {
         const spki_known_value *known = spki_slot_of(recorder, *value);
         if (spki_is_known(known, *value)) {
             add_lane(&frame, known->index, known->lane_step);
@@ -200,7 +201,7 @@ void spk_add_frame(spk_recorder *recorder, uint32_t method, int32_t position, ui
                    const spk_value *values, size_t count, size_t local_count) {
     if (!SPKI_FOR_SPEED ||
         SPKI_UNLIKELY(!recorder || recorder->phase != SPKI_IN_SITE ||
-                      recorder->list_kind != SPKI_NO_LIST || count - 1 >= recorder->list_capacity ||
+                      recorder->list_kind != SPKI_NO_LIST || count > recorder->list_capacity ||
                       local_count > count || recorder->frame_count == SPK_MAX_FRAMES)) {
         add_any_frame(recorder, method, position, flags, values, count, local_count);
         return;

@@ -15,7 +15,8 @@ spk_status spki_find_site_saves(const spk_unit *unit, uint32_t site, const spk_m
 
 static inline spk_status spki_fail_for_room(unsigned reg, size_t count, spk_error *error) {
     return spki_fail(error, SPK_ERROR_LIMIT,
-                     "register %u was saved, but there is room for only %zu", reg, count);
+                     "register %u was saved, but there is room for only %lu", reg,
+                     (unsigned long)count);
 }
 
 /* Points `*visitor` at one of our own size: the caller's if it is, and else `copy`. */
