@@ -10,6 +10,9 @@
 #define SPKI_COLD __attribute__((cold))
 #define SPKI_UNUSED __attribute__((unused))
 #define SPKI_PREFETCH(address) __builtin_prefetch(address)
+/* Makes the compiler load again what it has stored, where it would else keep copies on the stack.
+ */
+#define SPKI_FORGET_STORES() __asm__ volatile("" ::: "memory")
 #define SPKI_PRINTF(format_index, first_index)                                                     \
     __attribute__((format(printf, format_index, first_index)))
 /* For the real type behind a public struct's `opaque` words. */
@@ -21,6 +24,7 @@
 #define SPKI_COLD
 #define SPKI_UNUSED
 #define SPKI_PREFETCH(address) ((void)(address))
+#define SPKI_FORGET_STORES() ((void)0)
 #define SPKI_PRINTF(format_index, first_index)
 #define SPKI_MAY_ALIAS
 #endif

@@ -19,8 +19,21 @@ enum {
     STREAM_SIZE_EXTRA_BITS = 2 /* groups take up to about four bytes a site */
 };
 
-const uint8_t spki_coded_widths[SPKI_WIDTH_CODE_COUNT] = {0, 1, 2,  3,  4,  5,  6,  7,
-                                                          8, 9, 10, 11, 12, 16, 20, 32};
+#define EACH_WIDTH(DO, other)                                                                      \
+    DO(0, other), DO(1, other), DO(2, other), DO(3, other), DO(4, other), DO(5, other),            \
+        DO(6, other), DO(7, other), DO(8, other), DO(9, other), DO(10, other), DO(11, other),      \
+        DO(12, other), DO(16, other), DO(20, other), DO(32, other)
+#define WIDTH_ALONE(width, other) width
+#define WIDTH_PAIR(width, other)                                                                   \
+    { width, other }
+#define PAIRS_WITH(second) EACH_WIDTH(WIDTH_PAIR, second)
+
+const uint8_t spki_coded_widths[SPKI_WIDTH_CODE_COUNT] = {EACH_WIDTH(WIDTH_ALONE, 0)};
+
+static const uint32_t width_pairs[SPKI_WIDTH_CODE_COUNT * SPKI_WIDTH_CODE_COUNT][2] = {
+    PAIRS_WITH(0),  PAIRS_WITH(1),  PAIRS_WITH(2),  PAIRS_WITH(3), PAIRS_WITH(4),  PAIRS_WITH(5),
+    PAIRS_WITH(6),  PAIRS_WITH(7),  PAIRS_WITH(8),  PAIRS_WITH(9), PAIRS_WITH(10), PAIRS_WITH(11),
+    PAIRS_WITH(12), PAIRS_WITH(16), PAIRS_WITH(20), PAIRS_WITH(32)};
 
 unsigned spki_header_width(uint64_t number) {
     return spki_coded_widths[spki_width_code(spki_width(number))];
@@ -65,6 +78,22 @@ SPKI_INLINE void code_width(header_coder *coder, uint32_t *width, uint32_t is_pr
     *width = spki_coded_widths[code];
 }
 
+/* Two widths that are neighbours in the layout too. The usual header reads them as one. */
+#define CODE_WIDTHS(coder, layout, first, second, is_present)                                      \
+    do {                                                                                           \
+        _Static_assert(offsetof(spki_layout, second) == offsetof(spki_layout, first) + 4,          \
+                       "a pair");                                                                  \
+        if ((coder)->job == READ_USUAL_HEADER) {                                                   \
+            uint32_t codes;                                                                        \
+            code_bits(coder, &codes, 2 * SPKI_WIDTH_CODE_BITS);                                    \
+            memcpy((char *)(layout) + offsetof(spki_layout, first), width_pairs[codes],            \
+                   sizeof *width_pairs);                                                           \
+        } else {                                                                                   \
+            code_width(coder, &(layout)->first, is_present);                                       \
+            code_width(coder, &(layout)->second, is_present);                                      \
+        }                                                                                          \
+    } while (0)
+
 /* Comes before each run of up to four counts. */
 SPKI_INLINE void next_word(header_coder *coder) {
     if (coder->job == READ_USUAL_HEADER) {
@@ -104,21 +133,17 @@ SPKI_INLINE void code_header(header_coder *coder, spki_layout *layout, header_ch
     code_bits(coder, &tag_code, has_tables * TAG_WIDTH_BITS);
     layout->tag_width = tag_code + SPKI_LEAST_TAG_WIDTH;
     code_bits(coder, &layout->payload_width, has_tables * PAYLOAD_WIDTH_BITS);
-    code_width(coder, &layout->map_offset_width, has_tables);
-    code_width(coder, &layout->flags_width, has_tables);
+    CODE_WIDTHS(coder, layout, map_offset_width, flags_width, has_tables);
     code_bits(coder, &chosen.has_no_pc, has_tables);
     code_bits(coder, &chosen.has_scopes, has_tables);
 
     uint32_t has_scopes = is_usual || chosen.has_scopes;
-    code_width(coder, &layout->position_width, has_scopes);
-    code_width(coder, &layout->method_width, has_scopes);
-    code_width(coder, &layout->local_count_width, has_scopes);
-    code_width(coder, &layout->frame_flags_width, has_scopes);
+    CODE_WIDTHS(coder, layout, position_width, method_width, has_scopes);
+    CODE_WIDTHS(coder, layout, local_count_width, frame_flags_width, has_scopes);
     code_bits(coder, &layout->has_frameless_site, has_scopes);
     code_bits(coder, &chosen.has_annexes, has_scopes);
     if (chosen.has_sizes) {
-        code_width(coder, &layout->code_size_width, true);
-        code_width(coder, &layout->frame_size_width, true);
+        CODE_WIDTHS(coder, layout, code_size_width, frame_size_width, true);
     } else {
         layout->code_size_width = layout->frame_size_width = 0;
     }
@@ -172,7 +197,7 @@ static SPKI_COLD SPKI_NOINLINE spk_status fail_to_open(spki_layout *layout, spk_
 
 /* `at` is where the code size lies. Counts have 32 bits and widths 8, so the sum cannot overflow:
  * if the result lies within the blob, so does every section. */
-static SPKI_NOINLINE spk_status place_sections(spki_layout *layout, uint64_t at) {
+SPKI_INLINE spk_status place_sections_inline(spki_layout *layout, uint64_t at) {
     uint64_t sites = layout->site_count;
     at += (uint64_t)layout->code_size_width + layout->frame_size_width;
     layout->buckets_at = at;
@@ -227,6 +252,10 @@ static SPKI_NOINLINE spk_status place_sections(spki_layout *layout, uint64_t at)
     return SPKI_LIKELY(at + spki_pc_bits(layout) <= bit_count)
                ? SPK_OK
                : fail_to_open(layout, SPK_ERROR_BAD_INPUT);
+}
+
+static SPKI_NOINLINE spk_status place_sections(spki_layout *layout, uint64_t at) {
+    return place_sections_inline(layout, at);
 }
 
 /* ---- Writing ---- */
@@ -319,7 +348,9 @@ SPKI_INLINE spk_status read_header(spki_layout *layout, uint64_t first_word, uin
         }
         coder.at = spki_open_methods(layout, coder.at);
     }
-    return place_sections(layout, coder.at);
+    SPKI_FORGET_STORES();
+    return job == READ_USUAL_HEADER ? place_sections_inline(layout, coder.at)
+                                    : place_sections(layout, coder.at);
 }
 
 static SPKI_NOINLINE spk_status read_any_header(spki_layout *layout, uint64_t first_word,
@@ -364,7 +395,8 @@ spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
              */
             unsigned tag_width =
                 (word >> TAG_WIDTH_AT) % (1U << TAG_WIDTH_BITS) + SPKI_LEAST_TAG_WIDTH;
-            if (SPKI_UNLIKELY(size <= (size_t)SPKI_TAG_SIZE << tag_width)) {
+            if (SPKI_UNLIKELY(size <= sizeof spki_standard_tags) && size <= (size_t)SPKI_TAG_SIZE
+                                                                                << tag_width) {
                 return fail_to_open(layout, SPK_ERROR_BAD_INPUT);
             }
         }
