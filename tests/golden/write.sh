@@ -13,7 +13,7 @@ golden() {
 }
 
 {
-    cat "$root"/tests/cases/{cart,edge}.jsonl
+    cat "$root"/tests/cases/{cart,edge,nan-boxing,origin}.jsonl
     echo '{"code_address":"0xffff800000001000","load_time":1,"unload_time":2,"sites":[]}'
 } | golden edge
 
@@ -21,7 +21,7 @@ golden() {
 "$scopepack" import hotspot "$root/bench/corpus/javac-25.capture.jsonl.gz" -o - |
     "$scopepack" dump - --json | sed -n '0~100p' | golden hotspot
 gzip -dc "$root/bench/corpus/v8-tsc.jsonl.gz" | sed -n '0~100p' | golden v8
+gzip -dc "$root/bench/corpus/luajit-compilers.jsonl.gz" | sed -n '0~100p' | golden luajit
 # The archive's fuzzer starts from blobs of the present format.
-cp "$folder/edge.spk" "$root/tests/fuzz/corpus/archive"
-"$scopepack" pack "$root/tests/cases/cart.jsonl" -o "$root/tests/fuzz/corpus/archive/cart.spk"
+cp "$folder/edge.spk" "$root/tests/fuzz/corpus/archive/edge-$(basename "$folder").spk"
 echo "Wrote $folder"

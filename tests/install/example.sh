@@ -3,11 +3,16 @@
 # shellcheck source=tests/support/common.sh
 source "$SPK_SOURCE/tests/support/common.sh"
 
-awk '/^```/ && file { file = ""; next }
-     /^```c$/ && !blocks { file = "example.c"; blocks = 1; next }
-     /^```text$/ && blocks == 1 { file = "expected.txt"; blocks = 2; next }
-     file { print >file }' "$SPK_SOURCE/README.md"
-[[ -s example.c && -s expected.txt ]] || fail "the README has no C example with its output"
+# extract_example README
+extract_example() {
+    awk '/^```/ && file { file = ""; next }
+         /^```c$/ && !blocks { file = "example.c"; blocks = 1; next }
+         /^```text$/ && blocks == 1 { file = "expected.txt"; blocks = 2; next }
+         file { print >file }' "$1"
+    [[ -s example.c && -s expected.txt ]] || fail "the README has no C example with its output"
+}
+
+extract_example "$SPK_SOURCE/README.md"
 
 # expect_example COMMAND...
 expect_example() {
