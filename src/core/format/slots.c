@@ -92,6 +92,12 @@ bool spki_read_sketched_slots(const spki_sketch *sketch, const void *blob, size_
         size < sizeof(uint64_t)) {
         return false;
     }
+    /* Each load below waits for the one before, so their lines are asked for together. */
+    const uint8_t *bytes = blob;
+    SPKI_PREFETCH(bytes + sketch->buckets_at / 8);
+    SPKI_PREFETCH(bytes + sketch->dictionary_at / 8);
+    SPKI_PREFETCH(bytes + sketch->map_directory_at / 8);
+    SPKI_PREFETCH(bytes + sketch->maps_at / 8);
     spki_layout layout;
     layout.span = spki_span_of(blob, size);
     layout.size = (uint32_t)size;

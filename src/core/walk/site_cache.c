@@ -23,6 +23,7 @@ SPKI_INLINE void cache_empty(spki_site_cache *cache) {
 SPKI_COLD void spki_place_cache(spki_site_cache *cache, void *memory) {
     cache->words = memory;
     cache->heads = (uint16_t *)(cache->words + cache->capacity);
+    cache->words[0] = 0;
     cache_empty(cache);
 }
 
@@ -169,14 +170,19 @@ SPKI_INLINE spki_cached_site *cache_decode_usual(const spk_walker *walker,
 }
 
 /* Misses come in runs, and both the search and the decoding mostly wait for loads. So where the
- * sketch tells the frame's size, the caller's unit is looked up now, and the two waits overlap. */
+ * sketch tells the frame's size, the caller's unit is looked up now, and the two waits overlap.
+ * That is left out if its site seems to be in the cache; word 0 stands for an empty chain. */
 SPKI_INLINE void cache_look_ahead(spk_walker *walker, const spki_code_entry *code, uintptr_t sp) {
     uintptr_t size = (uintptr_t)code->sketch.frame_size + walker->options.frame_size_bias;
     uintptr_t slot = sp + size + (uintptr_t)walker->options.return_offset;
     if (SPKI_FOR_SPEED && size >= walker->least_fixed_size && slot % sizeof slot == 0 &&
         sp <= walker->stack_end && size <= walker->stack_end - sp) {
-        walker->ahead_address = *(const uintptr_t *)spki_address_to_pointer(slot);
-        walker->ahead_code = spki_code_returned_to(walker, walker->ahead_address);
+        uintptr_t address = *(const uintptr_t *)spki_address_to_pointer(slot);
+        size_t newest = *spki_cache_head(&walker->cache, address);
+        if (((const spki_cached_site *)(walker->cache.words + newest))->address != address) {
+            walker->ahead_address = address;
+            walker->ahead_code = spki_code_returned_to(walker, address);
+        }
     }
 }
 

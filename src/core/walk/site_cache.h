@@ -46,7 +46,7 @@ _Static_assert(SPK_MAX_WALK_CACHE / 8 <= UINT16_MAX, "a word's number fits an en
 
 typedef struct spki_site_cache {
     uint16_t *heads; /* the word at which a chain's newest site starts, or 0 */
-    uint64_t *words; /* word 0 is not used */
+    uint64_t *words; /* word 0 is 0, and starts no site */
     uint32_t head_mask;
     uint32_t used, capacity; /* words */
 } spki_site_cache;
