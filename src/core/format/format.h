@@ -1,6 +1,6 @@
-/* The door to the blob's bits. With the functions of <scopepack/reader.h>, which this folder
- * defines, it is all that the rest of the project may use: no other header here is included from
- * outside. docs/format.md describes the bits.
+/* The door to the blob's bits. With slots.h and the functions of <scopepack/reader.h>, which this
+ * folder defines, it is all that the rest of the project may use: no other header here is included
+ * from outside. docs/format.md describes the bits.
  *
  * The recorder hands over lists, monitors and nodes, which are written to its stream as groups, and
  * at the end a draft of the unit, which is packed. */

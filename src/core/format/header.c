@@ -103,7 +103,12 @@ SPKI_INLINE void next_word(header_coder *coder) {
 
 SPKI_INLINE void code_rare_count(header_coder *coder, uint32_t *count, unsigned width) {
     if (coder->job == WRITE_HEADER) {
-        spki_put_wide(coder->writer, *count, width);
+        if (coder->used + width >= 64) {
+            spki_put_wide(coder->writer, coder->word, coder->used);
+            coder->word = coder->used = 0;
+        }
+        coder->word |= (uint64_t)*count << coder->used;
+        coder->used += width;
     } else {
         spki_bit_reader reader = spki_reader_at(coder->span, coder->at);
         *count = spki_get(&reader, width);
@@ -146,9 +151,6 @@ SPKI_INLINE void code_header(header_coder *coder, spki_layout *layout, header_ch
         CODE_WIDTHS(coder, layout, code_size_width, frame_size_width, true);
     } else {
         layout->code_size_width = layout->frame_size_width = 0;
-    }
-    if (coder->job == WRITE_HEADER) {
-        spki_put_wide(coder->writer, coder->word, coder->used);
     }
 
     unsigned width = chosen.count_width;
@@ -290,6 +292,7 @@ void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *l
         layout->parts || layout->own_tag_count ? put_version_2(&writer, layout) : 1;
     header_coder coder = {WRITE_HEADER, &writer, NULL, 0, first_bits, VERSION_BITS};
     code_header(&coder, layout, chosen);
+    spki_put_wide(&writer, coder.word, coder.used);
     if (layout->parts >= HAS_MORE_PARTS) {
         spki_put_number(&writer, layout->parts >> FIRST_PART_BITS);
     }

@@ -132,17 +132,28 @@ static void put_gaps(spki_bit_writer *writer, const spki_draft_list *list, unsig
 static void put_bitmap(spki_bit_writer *writer, const spki_draft_list *list, unsigned index_width) {
     /* Copies, which the stores of bytes cannot alias. */
     spki_bit_writer out = *writer;
-    const spki_live_slot *next = list->live;
-    uint32_t left = list->live_count;
-    for (uint32_t first = 0, count = list->count; first < count; first += SPKI_PUT_BITS) {
-        uint64_t live = 0;
-        for (; left && next->slot - first < SPKI_PUT_BITS; left--, next++) {
-            live |= (uint64_t)1 << (next->slot - first);
+    const spki_live_slot *live = list->live;
+    size_t live_count = list->live_count, next = 0;
+    uint32_t first = 0, count = list->count;
+    for (; count - first > SPKI_PUT_BITS; first += SPKI_PUT_BITS) {
+        uint64_t word = 0;
+        for (; next < live_count && live[next].slot - first < SPKI_PUT_BITS; next++) {
+            word |= (uint64_t)1 << (live[next].slot - first);
         }
-        spki_put(&out, live, SPKI_MIN(count - first, SPKI_PUT_BITS));
+        spki_put(&out, word, SPKI_PUT_BITS);
     }
-    for (next = list->live, left = list->live_count; left; left--, next++) {
-        spki_put(&out, next->index, index_width);
+    uint64_t last_word = 0;
+    for (; next < live_count; next++) {
+        last_word |= (uint64_t)1 << (live[next].slot - first);
+    }
+    spki_put(&out, last_word, count - first);
+    /* Two at a time, which halves the stores. */
+    for (next = 0; next + 1 < live_count && 2 * index_width <= SPKI_PUT_BITS; next += 2) {
+        spki_put(&out, live[next].index | (uint64_t)live[next + 1].index << index_width,
+                 2 * index_width);
+    }
+    for (; next < live_count; next++) {
+        spki_put(&out, live[next].index, index_width);
     }
     *writer = out;
 }

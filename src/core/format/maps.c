@@ -133,6 +133,14 @@ static SPKI_NOINLINE void put_bitmap_words(spki_bit_writer *writer, const uint64
     }
 }
 
+SPKI_INLINE void put_low_roots(spki_bit_writer *writer, uint64_t bits, unsigned width) {
+    if (SPKI_FOR_SPEED && SPKI_LIKELY(width <= SPKI_PUT_BITS)) {
+        spki_put(writer, bits, width);
+    } else {
+        spki_put_wide(writer, bits, width);
+    }
+}
+
 /* Each bit of `kept` must move down by the count of zeros below it. Step k moves those whose count
  * has bit k set, by 2^k, so that gathering a word's kept bits takes six steps and no branch. */
 enum { GATHER_STEPS = 6 };
@@ -176,7 +184,7 @@ static void put_listed(spki_bit_writer *writer, const block_packer *packer, unsi
         if (packer->listed_count) {
             put_bitmap_words(writer, listed_bitmap(packer, site), packer->listed_count);
         }
-        spki_put_wide(writer, gather_bits(packer->sites[site].low_roots, moves), low_count);
+        put_low_roots(writer, gather_bits(packer->sites[site].low_roots, moves), low_count);
     }
 }
 
@@ -185,7 +193,7 @@ static void put_direct(spki_bit_writer *writer, const block_packer *packer) {
     for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
         const spki_draft_site *site = &packer->sites[spki_lowest_bit(rest)];
         if (SPKI_LIKELY(packer->listed_count == 0)) {
-            spki_put_wide(writer, site->low_roots, packer->direct_width);
+            put_low_roots(writer, site->low_roots, packer->direct_width);
             continue;
         }
         memset(bitmap, 0, (packer->direct_width + (size_t)63) / 64 * sizeof *bitmap);

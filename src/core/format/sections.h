@@ -117,7 +117,7 @@ typedef struct spki_code {
     uint32_t tag, payload;
 } spki_code;
 
-enum { SPKI_MEMO_BITS = 8 };
+enum { SPKI_MEMO_BITS = 9 };
 
 /* The standard codes of recent entries, by a hash: one compiler's units use the same few. */
 typedef struct spki_code_memo {

@@ -18,10 +18,12 @@ const char *spki_check_value(spk_value value) {
     if (value.type > SPK_V512 && value.type < SPK_FIRST_HOST_TYPE) {
         return "a value has one of the reserved types 16 to 31";
     }
+    /* Without branches, which would mispredict. An offset and an index are one field. */
     unsigned fields = spki_kind_fields[value.kind];
-    unsigned set = (value.type ? SPKI_HAS_TYPE : 0U) | (value.reg ? SPKI_HAS_REG : 0U) |
-                   (value.index && !(fields & SPKI_HAS_OFFSET) ? SPKI_HAS_INDEX : 0U) |
-                   (value.bits ? SPKI_HAS_BITS : 0U);
+    fields |= (fields & SPKI_HAS_OFFSET) * (SPKI_HAS_INDEX / SPKI_HAS_OFFSET);
+    unsigned set =
+        (value.type != 0) * (unsigned)SPKI_HAS_TYPE | (value.reg != 0) * (unsigned)SPKI_HAS_REG |
+        (value.index != 0) * (unsigned)SPKI_HAS_INDEX | (value.bits != 0) * (unsigned)SPKI_HAS_BITS;
     return set & ~fields ? "a value sets a field that its kind does not use" : NULL;
 }
 

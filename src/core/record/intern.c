@@ -33,14 +33,8 @@ static SPKI_NOINLINE uint32_t index_by_hash(spk_recorder *recorder, spk_value en
     return added;
 }
 
-uint32_t spki_index_of(spk_recorder *recorder, spk_value entry) {
-    spki_known_value *slot = spki_slot_of(recorder, entry);
-    if (spki_is_known(slot, entry)) {
-        return slot->index;
-    }
-    if (slot->head || slot == recorder->known || entry.kind >= SPK_NODE || entry.bits) {
-        return index_by_hash(recorder, entry);
-    }
+static SPKI_NOINLINE uint32_t index_by_slot(spk_recorder *recorder, spk_value entry,
+                                            spki_known_value *slot) {
     uint32_t index = (uint32_t)recorder->draft.dictionary.count;
     if (add_entry(recorder, entry)) {
         uint64_t is_low_root = spki_is_place(entry) & (index < SPKI_LOW_ROOTS);
@@ -52,6 +46,17 @@ uint32_t spki_index_of(spk_recorder *recorder, spk_value entry) {
                                    spki_lane_step(index)};
     }
     return index;
+}
+
+uint32_t spki_index_of(spk_recorder *recorder, spk_value entry) {
+    spki_known_value *slot = spki_slot_of(recorder, entry);
+    if (spki_is_known(slot, entry)) {
+        return slot->index;
+    }
+    if (slot->head || slot == recorder->known || entry.kind >= SPK_NODE || entry.bits) {
+        return index_by_hash(recorder, entry);
+    }
+    return index_by_slot(recorder, entry, slot);
 }
 
 void spki_cut_dictionary(spk_recorder *recorder, size_t count) {
