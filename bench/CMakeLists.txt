@@ -1,6 +1,6 @@
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
-# A library like scopepack, so that both sides get the same compiler flags.
+# A library like scopepack, so that neither side is inlined into the benchmark.
 add_library(bench-baseline STATIC baseline_read.c baseline_record.c baseline_walk.c)
 target_include_directories(bench-baseline PRIVATE ${internal_headers})
 target_link_libraries(bench-baseline PRIVATE scopepack-tools)

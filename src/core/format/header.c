@@ -59,6 +59,10 @@ typedef struct header_choices {
     uint32_t count_width, has_sizes, has_no_pc, has_scopes, has_annexes;
 } header_choices;
 
+SPKI_INLINE bool reads_usual(const header_coder *coder) {
+    return SPKI_FOR_SPEED && coder->job == READ_USUAL_HEADER;
+}
+
 /* A field of the first word, which holds all that comes before the counts. An absent field has no
  * bits, and so reads as zero. */
 SPKI_INLINE void code_bits(header_coder *coder, uint32_t *field, unsigned width) {
@@ -83,7 +87,7 @@ SPKI_INLINE void code_width(header_coder *coder, uint32_t *width, uint32_t is_pr
     do {                                                                                           \
         _Static_assert(offsetof(spki_layout, second) == offsetof(spki_layout, first) + 4,          \
                        "a pair");                                                                  \
-        if ((coder)->job == READ_USUAL_HEADER) {                                                   \
+        if (reads_usual(coder)) {                                                                  \
             uint32_t codes;                                                                        \
             code_bits(coder, &codes, 2 * SPKI_WIDTH_CODE_BITS);                                    \
             memcpy((char *)(layout) + offsetof(spki_layout, first), width_pairs[codes],            \
@@ -96,7 +100,7 @@ SPKI_INLINE void code_width(header_coder *coder, uint32_t *width, uint32_t is_pr
 
 /* Comes before each run of up to four counts. */
 SPKI_INLINE void next_word(header_coder *coder) {
-    if (coder->job == READ_USUAL_HEADER) {
+    if (reads_usual(coder)) {
         coder->word = spki_load(coder->span, coder->at);
     }
 }
@@ -117,7 +121,7 @@ SPKI_INLINE void code_rare_count(header_coder *coder, uint32_t *count, unsigned 
 }
 
 SPKI_INLINE void code_count(header_coder *coder, uint32_t *count, unsigned width) {
-    if (coder->job == READ_USUAL_HEADER) {
+    if (reads_usual(coder)) {
         *count = spki_shift_out(&coder->word, width);
         coder->at += width;
     } else {
@@ -127,7 +131,7 @@ SPKI_INLINE void code_count(header_coder *coder, uint32_t *count, unsigned width
 
 /* All that follows the version, up to the parts. */
 SPKI_INLINE void code_header(header_coder *coder, spki_layout *layout, header_choices chosen) {
-    bool is_usual = coder->job == READ_USUAL_HEADER;
+    bool is_usual = reads_usual(coder);
     code_bits(coder, &layout->map_mode, MAP_MODE_BITS);
     code_width(coder, &chosen.count_width, true);
     code_width(coder, &layout->pc_width, true);
