@@ -53,7 +53,8 @@ SPK_API const spk_error *spk_recorder_error(const spk_recorder *recorder);
 
 /* ---- Sites ---- */
 
-/* Sites may come in any order, and several may share a pc. `pc` may be SPK_NO_PC. */
+/* `pc` counts from the unit's start, and a call's is that of its return address. It may be
+ * SPK_NO_PC. Sites may come in any order, and several may share a pc. */
 SPK_API spk_site_handle spk_begin_site(spk_recorder *recorder, int64_t pc, uint32_t flags);
 SPK_API void spk_end_site(spk_recorder *recorder);
 
@@ -135,7 +136,8 @@ SPK_API void spk_add_stack_roots(spk_recorder *recorder, uint8_t type, int32_t f
 
 /* ---- The unit: at any time before spk_finish ---- */
 
-/* Both are 0 by default. A walker that steps by size uses the second, in the host's convention. */
+/* Both are 0 by default. The tools use the first to tell which unit an address is in. A walker that
+ * steps by size uses the second, in the host's convention. */
 SPK_API void spk_set_code_size(spk_recorder *recorder, uint32_t bytes);
 SPK_API void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes);
 
@@ -143,8 +145,9 @@ SPK_API void spk_set_frame_size(spk_recorder *recorder, uint32_t bytes);
  * number that spk_set_frame_size sets. */
 SPK_API void spk_set_unit_step(spk_recorder *recorder, spk_step step);
 
-/* Once for each register that the prologue saves. `offset` counts from the CALLER's stack pointer.
- * Unlike spk_add_saved_register it gives no site a map: one with no roots needs spk_add_map. */
+/* Once for each register that the prologue saves. `offset` counts from the CALLER's stack pointer:
+ * after `push rbp; mov rbp, rsp; push rbx`, rbx is at -24. Unlike spk_add_saved_register it gives
+ * no site a map: one with no roots needs spk_add_map. */
 SPK_API void spk_add_unit_saved_register(spk_recorder *recorder, int32_t offset, uint16_t reg);
 
 SPK_API void spk_set_describes(spk_recorder *recorder, spk_describes describes);

@@ -47,8 +47,7 @@ enum {
 
 /* What spk_enter_runtime keeps on the stack while the runtime runs. */
 typedef struct spk_stub_frame {
-    uint64_t
-        words[SPK_STUB_WORDS]; /* the general registers, by number. A result goes in words[0] */
+    uint64_t words[SPK_STUB_WORDS]; /* the general registers, by number; a result goes in 0 */
     uint64_t vectors[SPK_STUB_REGISTERS - SPK_STUB_FIRST_VECTOR][2]; /* the low 16 bytes of each */
     spk_register table[SPK_STUB_REGISTERS];                          /* spk_stub_top's own */
 } spk_stub_frame;
@@ -65,7 +64,8 @@ __attribute__((visibility("hidden"))) void spk_enter_runtime(void);
     __asm__(".pushsection .text\n .balign 16\n .globl " #name "\n .type " #name                    \
             ", %function\n" #name ":\n" SPK_STUB_JUMP(#function) ".popsection\n")
 
-/* The frame that called the stub, for a walk to begin at, or for `step_over` to go on at. */
+/* The frame that called the stub, for a walk to begin at, or for `step_over` to go on at. A null
+ * `frame` gives an empty stack. */
 spk_stack_top spk_stub_top(spk_stub_frame *frame, uintptr_t stack_end);
 
 /* Ends the walk, drops all frames below `frame` as longjmp would, and goes on at `address` with the

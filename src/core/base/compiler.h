@@ -37,8 +37,9 @@
 #define SPKI_FOR_SPEED 1
 #endif
 
-/* For a hot path. */
-#if defined(__GNUC__) && SPKI_FOR_SPEED
+/* For a hot path. Unoptimized, it stays one function, which a debugger can enter and whose branches
+ * count once in a coverage report. */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && SPKI_FOR_SPEED
 #define SPKI_INLINE static inline __attribute__((always_inline, unused))
 #else
 #define SPKI_INLINE static inline SPKI_UNUSED

@@ -35,7 +35,10 @@ spk_status spki_machine_open(spk_machine *machine, const spk_machine *given, con
         return SPK_ERROR_MISUSE;
     }
     if (site >= spk_site_count(unit)) {
-        return spki_fail(error, SPK_ERROR_UNAVAILABLE, "the unit has no such site");
+        return spki_fail(error, SPK_ERROR_UNAVAILABLE,
+                         site == SPK_NO_SITE
+                             ? "the unit has no such site: none is at that pc"
+                             : "the unit has no such site: the number is past its last");
     }
     return SPK_OK;
 }

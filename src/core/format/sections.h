@@ -67,7 +67,7 @@ const char *spki_check_pcs(const spki_layout *layout);
 
 /* Its one pass over the sites also counts the maps, and the offsets in the sparse columns. */
 void spki_plan_rows(const spki_draft *draft, spki_layout *layout);
-void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout,
+void spki_put_rows(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *given,
                    const spki_methods_plan *methods);
 
 /* `depths` has room for each call. */

@@ -10,8 +10,9 @@ static SPKI_NOINLINE SPKI_COLD bool collect_by_rules(spk_walker *walker,
     spk_error cause;
     if (site->flags & SPKI_SITE_LACKS_MAP) {
         return spki_fail_walk(walker, SPK_ERROR_UNAVAILABLE,
-                              site->site == SPK_NO_SITE ? "it has no site, and so no GC map"
-                                                        : "its site has no GC map");
+                              site->site == SPK_NO_SITE
+                                  ? "it has no site at that return address, and so no GC map"
+                                  : "its site has no GC map");
     }
     if (!spki_describe_frame(walker, site, &unit)) {
         return false;

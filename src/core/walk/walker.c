@@ -17,6 +17,10 @@ static const char *walker_find_fault(const spk_walker_options *options) {
         (options->saved_fp_offset == 0 && !options->steps_by_size)) {
         return "`saved_fp_offset` is not negative";
     }
+    if (options->saved_fp_offset ==
+        (options->return_offset ? options->return_offset : -(int32_t)sizeof(uintptr_t))) {
+        return "`saved_fp_offset` is where the return address lies";
+    }
     return NULL;
 }
 
@@ -77,7 +81,8 @@ static bool walker_move_to(spk_walker *walker, const spk_stack_top *top) {
     walker->stack_end = top->stack_end;
     if (top->sp < sizeof(uintptr_t) || top->sp > top->stack_end) {
         walker->frame.address = *top->return_slot;
-        return spki_fail_walk(walker, SPK_ERROR_BAD_INPUT, "it is not within its stack");
+        return spki_fail_walk(walker, SPK_ERROR_BAD_INPUT,
+                              "it is not within its stack: see `stack_end`");
     }
     size_t count = walker->options.register_count;
     size_t given = top->registers ? SPKI_MIN(top->register_count, count) : 0;
@@ -225,7 +230,9 @@ SPKI_NOINLINE bool spki_step(spk_walker *walker, const spki_cached_site *site) {
     if (SPKI_UNLIKELY(site->flags & SPKI_SITE_LACKS_STEP ||
                       !spki_register_value(walker, site->step_register, &origin))) {
         return spki_fail_walk(walker, SPK_ERROR_UNAVAILABLE,
-                              "its step is not known, or its register was not saved");
+                              site->flags & SPKI_SITE_LACKS_STEP
+                                  ? "its step is not known, or its frame size is 0"
+                                  : "the register that it is stepped from was not saved");
     }
     uintptr_t caller_sp = origin + site->frame_size;
     uintptr_t slot = caller_sp + (uintptr_t)site->return_offset;
