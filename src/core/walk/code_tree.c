@@ -42,17 +42,20 @@ static SPKI_NOINLINE size_t tree_search(const spki_code_node *node, uintptr_t ad
  * other: the first picks a window of eight keys, and the second counts within it. */
 SPKI_INLINE size_t tree_search_full(const spki_code_node *node, uintptr_t address) {
     _Static_assert(TREE_MOST_ITEMS <= 4 * TREE_FEWEST_ITEMS, "four windows cover a node");
-    size_t stride = node->stride, at = 0;
+    size_t last = node->count - (size_t)TREE_FEWEST_ITEMS, window = 0;
     SPKI_UNROLL
     for (size_t i = 1; i < 4; i++) {
-        at += node->keys[i * stride] <= address;
+        size_t first = SPKI_MIN(i * TREE_FEWEST_ITEMS, last);
+        window = node->keys[first] <= address ? first : window;
     }
-    size_t window = at = SPKI_MIN(at * stride, node->count - (size_t)TREE_FEWEST_ITEMS);
+    const uintptr_t *keys = node->keys + window;
+    unsigned upper = 0;
     SPKI_UNROLL
-    for (size_t i = 1; i < TREE_FEWEST_ITEMS; i++) {
-        at += node->keys[window + i] <= address;
+    for (size_t i = 1; i < TREE_FEWEST_ITEMS / 2; i++) { /* two sums, each half as long */
+        window += keys[i] <= address;
+        upper += keys[TREE_FEWEST_ITEMS / 2 + i] <= address;
     }
-    return at;
+    return window + (upper + (keys[TREE_FEWEST_ITEMS / 2] <= address));
 }
 
 spk_code spki_whole_code(spki_found_code code) {
@@ -134,9 +137,7 @@ static bool tree_make_nodes(tree_change *change, const tree_items *items, unsign
         if (!node) {
             return false;
         }
-        *node = (spki_code_node){
-            change->made, (uint16_t)count, (uint8_t)height, 0,
-            (uint8_t)(count > TREE_FEWEST_ITEMS ? (count - TREE_FEWEST_ITEMS + 2) / 3 : 0)};
+        *node = (spki_code_node){change->made, (uint16_t)count, (uint8_t)height, 0};
         memcpy(node->keys, items->keys + first, count * sizeof *node->keys);
         memcpy(node->keys + count, items->bytes + first * items->item_size,
                count * items->item_size);

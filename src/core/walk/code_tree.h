@@ -31,7 +31,6 @@ typedef struct spki_code_node {
     uint16_t count;
     uint8_t height;  /* 0 for a leaf */
     uint8_t removed; /* in a replaced leaf: the unit that the change removed, from 1; or 0 */
-    uint8_t stride;  /* between the windows of a search */
     uintptr_t keys[];
 } spki_code_node;
 
