@@ -223,6 +223,14 @@ SPKI_COLD const char *spki_check_details(const spki_layout *layout) {
         unit.register_width > 16) {
         return "the unit's details are out of range";
     }
+    for (size_t row = 2; row <= unit.save_count; row++) {
+        uint16_t reg = get_unit_row(layout, &unit, row).reg;
+        for (size_t earlier = 1; earlier < row; earlier++) {
+            if (get_unit_row(layout, &unit, earlier).reg == reg) {
+                return "the unit saves a register twice";
+            }
+        }
+    }
     const char *fault = spki_check_step(spk_site_step((const spk_unit *)layout, SPK_NO_SITE));
     uint32_t count = layout->parts & SPKI_PART_SITE_DETAILS ? layout->flags_count : 0;
     for (uint32_t i = 0; i < count && !fault; i++) {
