@@ -3,7 +3,9 @@
  *
  * Each function that JITLink links becomes a unit of a code map, until its memory is freed. A
  * function can be stepped only if it has an unwind table: one that is `nounwind` needs `uwtable`.
- */
+ *
+ * A lack of memory is an llvm::Error in a link or a removal. Elsewhere it is std::bad_alloc, or the
+ * call's llvm::Error; a deoptimization throws it before `interpret` runs. */
 #ifndef SCOPEPACK_ORC_HPP
 #define SCOPEPACK_ORC_HPP
 

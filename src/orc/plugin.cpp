@@ -21,6 +21,10 @@ constexpr const char *stack_maps_section = ".llvm_stackmaps";
 constexpr const char *unwind_section = ".eh_frame";
 constexpr const char *entries_section = ".scopepack_entries";
 
+llvm::Error out_of_memory() {
+    return failure(spk_status_text(SPK_ERROR_MEMORY));
+}
+
 /* ---- Reading a graph ---- */
 
 /* Nothing refers to these sections, so JITLink would drop them. */
@@ -103,6 +107,11 @@ class Plugin : public OrcRuntime::State, public orc::ObjectLinkingLayer::Plugin 
 
     ~Plugin() override {
         free_removed_blobs();
+        for (const auto &[key, units] : freed) {
+            for (const Unit &unit : units) {
+                delete[] static_cast<const uint8_t *>(unit.code.blob);
+            }
+        }
     }
 
     void modifyPassConfig(orc::MaterializationResponsibility &link, jitlink::LinkGraph &graph,
@@ -157,69 +166,86 @@ class Plugin : public OrcRuntime::State, public orc::ObjectLinkingLayer::Plugin 
     }
 
   private:
-    using Link = orc::MaterializationResponsibility *;
+    /* Units that move from one such map to another take their node along, and allocate nothing. */
+    using Modules = std::map<const void *, std::vector<Unit>>;
 
     /* The memory manager runs one action before the code can run, and the other just before it
      * frees it: on removal, and after a failure of which no plugin is told. */
     llvm::Error prepare(orc::MaterializationResponsibility &link, jitlink::LinkGraph &graph) {
-        auto units = read_graph(graph, options);
-        if (!units) {
-            return units.takeError();
+        try {
+            auto units = read_graph(graph, options);
+            if (!units) {
+                return units.takeError();
+            }
+            std::lock_guard lock(mutex);
+            std::vector<Unit> &kept = prepared[&link] = std::move(*units);
+            graph.allocActions().push_back(
+                {action<&Plugin::add>(&link), action<&Plugin::remove>(&kept)});
+            return llvm::Error::success();
+        } catch (const std::bad_alloc &) { /* LLVM's frames cannot be unwound */
+            return out_of_memory();
         }
-        std::vector<uint64_t> starts;
-        for (const Unit &unit : *units) {
-            starts.push_back(unit.code.start);
-        }
-        graph.allocActions().push_back({action<&Plugin::add>({reinterpret_cast<uint64_t>(&link)}),
-                                        action<&Plugin::remove>(starts)});
-        std::lock_guard lock(mutex);
-        prepared[&link] = std::move(*units);
-        return llvm::Error::success();
     }
 
     /* An action's arguments are serialized, since in general it runs in another process. */
-    using Words = std::vector<uint64_t>;
-    using PackedWords = shared::SPSSequence<uint64_t>;
-
-    template <llvm::Error (Plugin::*method)(const Words &)>
-    shared::WrapperFunctionCall action(const Words &words) {
+    template <llvm::Error (Plugin::*method)(const void *)>
+    shared::WrapperFunctionCall action(const void *key) {
+        using Address = shared::SPSExecutorAddr;
         auto run = +[](const char *data, size_t size) {
-            auto call = [](orc::ExecutorAddr plugin, const Words &given) {
-                return (plugin.toPtr<Plugin *>()->*method)(given);
+            auto call = [](orc::ExecutorAddr plugin, orc::ExecutorAddr given) {
+                return (plugin.toPtr<Plugin *>()->*method)(given.toPtr<const void *>());
             };
-            using Signature = shared::SPSError(shared::SPSExecutorAddr, PackedWords);
+            using Signature = shared::SPSError(Address, Address);
             return shared::WrapperFunction<Signature>::handle(data, size, call).release();
         };
-        using List = shared::SPSArgList<shared::SPSExecutorAddr, PackedWords>;
+        using List = shared::SPSArgList<Address, Address>;
         return llvm::cantFail(shared::WrapperFunctionCall::Create<List>(
-            orc::ExecutorAddr::fromPtr(run), orc::ExecutorAddr::fromPtr(this), words));
+            orc::ExecutorAddr::fromPtr(run), orc::ExecutorAddr::fromPtr(this),
+            orc::ExecutorAddr::fromPtr(key)));
     }
 
-    llvm::Error add(const Words &link) {
-        std::unique_lock lock(mutex);
-        auto entry = prepared.extract(reinterpret_cast<Link>(link[0]));
-        Words added;
-        for (Unit &unit : entry.mapped()) {
-            spk_error error;
-            if (spk_code_map_add(map.get(), &unit.code, &error) != SPK_OK) {
-                lock.unlock();
-                return llvm::joinErrors(failure(error.message), remove(added));
-            }
-            added.push_back(unit.code.start);
-            static_cast<void>(unit.blob.release()); /* until the map gives it back */
+    llvm::Error add(const void *link) {
+        std::lock_guard lock(mutex);
+        Modules::node_type module = prepared.extract(link);
+        if (!unmap_freed_code()) { /* this code may have its addresses */
+            return out_of_memory();
         }
-        free_removed_blobs();
+        std::vector<Unit> &units = module.mapped();
+        module.key() = &units;
+        for (auto unit = units.begin(); unit != units.end(); ++unit) {
+            spk_error error;
+            if (spk_code_map_add(map.get(), &unit->code, &error) != SPK_OK) {
+                units.erase(unit, units.end());
+                freed.insert(std::move(module));
+                unmap_freed_code();
+                return failure(error.message);
+            }
+            static_cast<void>(unit->blob.release()); /* until the map gives it back */
+        }
+        live.insert(std::move(module));
         return llvm::Error::success();
     }
 
-    llvm::Error remove(const Words &starts) {
+    llvm::Error remove(const void *units) {
         std::lock_guard lock(mutex);
-        spk_error error{};
-        for (uint64_t start : starts) {
-            spk_code_map_remove(map.get(), start, &error);
+        freed.insert(live.extract(units));
+        return unmap_freed_code() ? llvm::Error::success() : out_of_memory();
+    }
+
+    /* To remove a unit takes memory. Without it, the rest wait for the next link or removal. */
+    bool unmap_freed_code() {
+        while (!freed.empty()) {
+            std::vector<Unit> &units = freed.begin()->second;
+            if (units.empty()) {
+                freed.erase(freed.begin());
+            } else if (spk_code_map_remove(map.get(), units.back().code.start, nullptr) == SPK_OK) {
+                units.pop_back();
+            } else {
+                break;
+            }
         }
         free_removed_blobs();
-        return error.status == SPK_OK ? llvm::Error::success() : failure(error.message);
+        return freed.empty();
     }
 
     void free_removed_blobs() {
@@ -232,7 +258,9 @@ class Plugin : public OrcRuntime::State, public orc::ObjectLinkingLayer::Plugin 
     orc::JITDylib &library;
 
     std::mutex mutex; /* for what follows, and so that those who change the map do not spin */
-    std::map<Link, std::vector<Unit>> prepared;
+    Modules prepared; /* by their link */
+    Modules live;     /* in the code map; by the address of their vector */
+    Modules freed;    /* still in the code map, though their memory is gone */
     std::list<RuntimeFunction> functions;
 };
 
@@ -251,7 +279,7 @@ llvm::Expected<OrcRuntime &> OrcRuntime::attach(orc::ObjectLayer &layer, orc::JI
     auto plugin = std::make_shared<Plugin>(*linker, library);
     plugin->options = std::move(options);
     if (!plugin->map) {
-        return failure(spk_status_text(SPK_ERROR_MEMORY));
+        return out_of_memory();
     }
     if (plugin->options.interpret) {
         if (auto error = plugin->define_entry("__llvm_deoptimize", enter_deoptimization, nullptr)) {

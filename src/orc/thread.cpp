@@ -17,6 +17,11 @@ thread_local OrcThread::State *running;
     llvm::report_fatal_error(llvm::Twine("scopepack: ") + cause, false);
 }
 
+/* The core's lack of memory is told as that of `new` is. */
+template <class Object> Object *or_throw(Object *created) {
+    return created ? created : throw std::bad_alloc();
+}
+
 } // namespace
 
 /* Where compiled code called the runtime. */
@@ -71,7 +76,7 @@ struct OrcThread::State {
         options.base_is_sp = true;
         options.context = this;
         options.step_over = step_over;
-        return spk_walker_create(runtime.map.get(), &options, nullptr);
+        return or_throw(spk_walker_create(runtime.map.get(), &options, nullptr));
     }
 
     /* ---- Entering the runtime ---- */
@@ -101,7 +106,9 @@ struct OrcThread::State {
 
     Deopt take_deopt() {
         if (idle_deopts.empty()) {
-            return Deopt(spk_deopt_create(runtime.options.host, nullptr));
+            /* To put it back must not fail, for by then there is a result to lose. */
+            idle_deopts.reserve(idle_deopts.capacity() + 1);
+            return Deopt(or_throw(spk_deopt_create(runtime.options.host, nullptr)));
         }
         Deopt deopt = std::move(idle_deopts.back());
         idle_deopts.pop_back();
@@ -127,7 +134,11 @@ struct OrcThread::State {
         machine.register_count = top.register_count;
         machine.types = runtime.options.types;
         spk_error error;
-        if (spk_deopt_run(deopt, &unit, site, &machine, &error) != SPK_OK) {
+        spk_status status = spk_deopt_run(deopt, &unit, site, &machine, &error);
+        if (status == SPK_ERROR_MEMORY) {
+            throw std::bad_alloc();
+        }
+        if (status != SPK_OK) {
             give_up(error.message);
         }
     }

@@ -17,6 +17,15 @@ std::string read_ir(const char *name) {
     return check(errorOrToExpected(std::move(file)))->getBuffer().str();
 }
 
+std::string deoptimizing_ir(const std::string &values) {
+    return replaced(R"(declare i64 @llvm.experimental.deoptimize.i64(...)
+        define i64 @fails(i64 %x) gc "statepoint-example" {
+          %result = call i64 (...) @llvm.experimental.deoptimize.i64() [ "deopt"(VALUES) ]
+          ret i64 %result
+        })",
+                    "VALUES", values);
+}
+
 std::string replaced(std::string text, const std::string &from, const std::string &to) {
     return text.replace(text.find(from), from.size(), to);
 }
@@ -77,6 +86,10 @@ void Jit::remove(const Module &module) {
     check(module.tracker->remove());
 }
 
+std::string Jit::try_to_remove(const Module &module) {
+    return toString(module.tracker->remove());
+}
+
 void Jit::transfer(const Module &from, const Module &to) {
     from.tracker->transferTo(*to.tracker);
 }
@@ -85,8 +98,19 @@ uintptr_t Jit::address_of(const char *name) {
     return expectedToOptional(state->jit->lookup(name)).value_or(orc::ExecutorAddr()).getValue();
 }
 
+struct IdlePlugin : orc::ObjectLinkingLayer::Plugin {
+    Error notifyFailed(orc::MaterializationResponsibility &) override {
+        return Error::success();
+    }
+    Error notifyRemovingResources(orc::JITDylib &, orc::ResourceKey) override {
+        return Error::success();
+    }
+    void notifyTransferringResources(orc::JITDylib &, orc::ResourceKey, orc::ResourceKey) override {
+    }
+};
+
 void Jit::fail_links_late(std::function<void(uintptr_t)> see) {
-    struct Failing : orc::ObjectLinkingLayer::Plugin {
+    struct Failing : IdlePlugin {
         void modifyPassConfig(orc::MaterializationResponsibility &, jitlink::LinkGraph &,
                               jitlink::PassConfiguration &passes) override {
             passes.PostFixupPasses.push_back([this](jitlink::LinkGraph &graph) {
@@ -98,19 +122,41 @@ void Jit::fail_links_late(std::function<void(uintptr_t)> see) {
             see(code.getValue());
             return createStringError("too late");
         }
-        Error notifyFailed(orc::MaterializationResponsibility &) override {
-            return Error::success();
-        }
-        Error notifyRemovingResources(orc::JITDylib &, orc::ResourceKey) override {
-            return Error::success();
-        }
-        void notifyTransferringResources(orc::JITDylib &, orc::ResourceKey,
-                                         orc::ResourceKey) override {
-        }
         std::function<void(uintptr_t)> see;
         orc::ExecutorAddr code;
     };
     auto plugin = std::make_shared<Failing>();
     plugin->see = std::move(see);
     cast<orc::ObjectLinkingLayer>(state->jit->getObjLinkingLayer()).addPlugin(plugin);
+}
+
+void Jit::watch_links(void (*tell)(bool)) {
+    struct Watching : IdlePlugin {
+        void modifyPassConfig(orc::MaterializationResponsibility &, jitlink::LinkGraph &,
+                              jitlink::PassConfiguration &passes) override {
+            passes.PreFixupPasses.push_back([this](jitlink::LinkGraph &) {
+                tell(true);
+                return Error::success();
+            });
+        }
+        Error notifyEmitted(orc::MaterializationResponsibility &) override {
+            tell(false);
+            return Error::success();
+        }
+        Error notifyFailed(orc::MaterializationResponsibility &link) override {
+            return notifyEmitted(link);
+        }
+        void (*tell)(bool);
+    };
+    auto plugin = std::make_shared<Watching>();
+    plugin->tell = tell;
+    cast<orc::ObjectLinkingLayer>(state->jit->getObjLinkingLayer()).addPlugin(plugin);
+}
+
+std::string Jit::attach_again() {
+    scopepack::OrcOptions options;
+    options.describe = [](const spk_stackmap_record &, spk_recorder *) { return true; };
+    return toString(scopepack::OrcRuntime::attach(state->jit->getObjLinkingLayer(),
+                                                  state->jit->getMainJITDylib(), std::move(options))
+                        .takeError());
 }

@@ -8,6 +8,9 @@
 /* A file of this folder. */
 std::string read_ir(const char *name);
 
+/* The function `i64 fails(i64 %x)`, which deoptimizes at once with these values. */
+std::string deoptimizing_ir(const std::string &values);
+
 /* Replaces text that must be there. */
 std::string replaced(std::string text, const std::string &from, const std::string &to);
 
@@ -27,6 +30,7 @@ class Jit {
     /* Inlines, runs `passes`, and makes statepoints. It is linked by the first find. */
     std::shared_ptr<Module> add(const std::string &ir, const std::string &passes = "verify");
     void remove(const Module &module);
+    std::string try_to_remove(const Module &module); /* gives the error's text */
     void transfer(const Module &from, const Module &to);
 
     /* 0 if it cannot be linked; `errors` then says why. */
@@ -37,6 +41,12 @@ class Jit {
 
     /* Each later link fails at its very end, after it has called `see` with its code's address. */
     void fail_links_late(std::function<void(uintptr_t)> see);
+
+    /* Each later link calls `tell(true)` before the plugin reads it, and `tell(false)` last. */
+    void watch_links(void (*tell)(bool));
+
+    /* Attaches a second runtime, with no `interpret`. Gives the error's text. */
+    std::string attach_again();
 
     std::string errors;
 
