@@ -38,6 +38,11 @@ for linker in ld ld.lld; do
     expect_failure 1 "--gc-sections" scopepack import stackmaps linked -o x.spk
 done
 
+# Here the addends are in the fields.
+link ld.lld -shared -z rel
+import linked
+diff expected units.jsonl
+
 # Stripped, a library still names what it exports. The rest is named by its address.
 link ld -shared -s
 import linked

@@ -22,8 +22,11 @@ static bool find_row(void *context, uint64_t address, uint32_t pc, spk_unwind_ro
     stackmap_import *import = context;
     spki_elf_position instruction = import->function.position;
     instruction.offset += pc;
+    /* A linker gives address 0 to a function that it discarded. */
+    bool is_discarded = !import->function.name && import->function.position.section == 0 &&
+                        import->function.position.offset == 0;
     bool is_inside = import->function.size == 0 || pc < import->function.size;
-    return is_inside && spki_elf_unwind_row(&import->unwind, instruction, row);
+    return !is_discarded && is_inside && spki_elf_unwind_row(&import->unwind, instruction, row);
 }
 
 static spk_status import_function(const stackmap_import *import, const spk_stackmaps *maps,

@@ -17,11 +17,16 @@ static bool has_known_frames(const spki_elf *elf) {
 
 /* ---- Placing an object file's functions ---- */
 
-/* An object's sections all start at 0, so each is taken to be loaded at its offset in the file. */
-static uint64_t address_of(const spki_elf *elf, spki_elf_position position) {
-    GElf_Shdr header;
-    bool placed = !elf->linked && gelf_getshdr(elf_getscn(elf->handle, position.section), &header);
-    return position.offset + (placed ? header.sh_offset : 0);
+/* An object's sections all start at 0, so each is taken to be loaded at its offset in the file.
+ * False for what is in none of them, as a function that `ld -r` discarded. */
+static bool find_address(const spki_elf *elf, spki_elf_position position, uint64_t *address) {
+    GElf_Shdr header = {0};
+    if (!elf->linked && (position.section == SHN_UNDEF ||
+                         !gelf_getshdr(elf_getscn(elf->handle, position.section), &header))) {
+        return false;
+    }
+    *address = header.sh_offset + position.offset;
+    return true;
 }
 
 /* The size of the field that holds a function's start; 0 unless that is relative to the field.
@@ -53,7 +58,11 @@ static bool place_function(const spki_elf_unwind *unwind, const spki_elf_section
         spki_elf_function_at(symbols, section, at, 0, &function, NULL) != SPK_OK) {
         return false;
     }
-    uint64_t distance = address_of(elf, function.position) - (section->address + at);
+    uint64_t start;
+    if (!find_address(elf, function.position, &start)) {
+        start = elf->size; /* where its rows cover no other function */
+    }
+    uint64_t distance = start - (section->address + at);
     uint8_t *field = unwind->placed_image + (entry->start - elf->image);
     for (size_t i = 0; i < width; i++) {
         field[elf->big_endian ? width - 1 - i : i] = (uint8_t)(distance >> 8 * i);
@@ -166,7 +175,10 @@ static bool read_row(Dwarf_Frame *frame, int return_register, spk_unwind_row *ro
 
 bool spki_elf_unwind_row(spki_elf_unwind *unwind, spki_elf_position instruction,
                          spk_unwind_row *row) {
-    uint64_t address = address_of(unwind->symbols->elf, instruction);
+    uint64_t address;
+    if (!find_address(unwind->symbols->elf, instruction, &address)) {
+        return false;
+    }
     if (address < unwind->start || address >= unwind->end) {
         Dwarf_Frame *frame;
         if (!unwind->table || dwarf_cfi_addrframe(unwind->table, address, &frame) != 0) {
