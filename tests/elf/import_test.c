@@ -9,23 +9,32 @@
 static _Alignas(8) uint8_t image[16384];
 static size_t image_size;
 
-static void load_object(void) {
+static void load(const char *name) {
     char path[4096];
-    snprintf(path, sizeof path, "%s/tests/fuzz/corpus/stackmaps/object", getenv("SPK_SOURCE"));
+    snprintf(path, sizeof path, "%s/tests/fuzz/corpus/elf/%s", getenv("SPK_SOURCE"), name);
     FILE *file = fopen(path, "rb");
     cr_assert_not_null(file, "cannot open %s", path);
     image_size = fread(image, 1, sizeof image, file);
     fclose(file);
 }
 
-static spk_status import_object(test_heap *heap, test_output *output) {
+static void load_object(void) {
+    load("x86-64-object");
+}
+
+/* Only an object is copied, for its .eh_frame to be relocated. */
+static const char *const files[] = {"x86-64-object", "aarch64-library"};
+
+static spk_status import_image(test_heap *heap, test_output *output) {
     spk_allocator allocator = test_allocator(heap);
     spk_writer writer = test_writer(output);
     spk_recorder *recorder = spk_recorder_create(&allocator);
     spk_archive_writer *archive = spk_archive_writer_create(&writer, &allocator);
-    spk_status status = archive ? spk_stackmaps_import_elf(image, image_size, NULL, recorder,
-                                                           archive, &allocator, NULL)
-                                : SPK_ERROR_MEMORY;
+    spk_error error = {0};
+    spk_status status =
+        spk_stackmaps_import_elf(image, image_size, NULL, recorder, archive, &allocator, &error);
+    cr_assert_eq(error.status, status);
+    cr_assert(status != SPK_ERROR_MEMORY || strstr(error.message, "memory"), "%s", error.message);
     spk_archive_writer_destroy(archive);
     spk_recorder_destroy(recorder);
     free(output->data);
@@ -33,19 +42,82 @@ static spk_status import_object(test_heap *heap, test_output *output) {
     return status;
 }
 
-Test(import, each_allocation_and_each_write_may_fail, .init = load_object) {
-    test_heap heap = {0};
+Test(import, each_allocation_and_each_write_may_fail) {
+    for (size_t file = 0; file < sizeof files / sizeof *files; file++) {
+        load(files[file]);
+        test_heap heap = {0};
+        test_output output = {0};
+        cr_assert_eq(import_image(&heap, &output), SPK_OK);
+        cr_assert(heap.allocations > 0 && output.writes > 0);
+        for (size_t n = 1; n <= heap.allocations; n++) {
+            cr_assert_eq(import_image(&(test_heap){.fail_at = n}, &(test_output){0}),
+                         SPK_ERROR_MEMORY, "allocation %zu", n);
+        }
+        for (size_t n = 1; n <= output.writes; n++) {
+            cr_assert_eq(import_image(&(test_heap){0}, &(test_output){.fail_at = n}), SPK_ERROR_IO);
+        }
+        cr_log_info("%s: failed each of %zu allocations and %zu writes", files[file],
+                    heap.allocations, output.writes);
+    }
+}
+
+/* Imports with `heap`, which the recorder shares, and once more if that fails. If units came before
+ * the failure, the second import has them again. */
+static test_output import_with_retry(test_heap *heap) {
+    spk_allocator allocator = test_allocator(heap);
+    size_t fail_at = heap->fail_at;
+    heap->fail_at = 0;
+    spk_recorder *recorder = spk_recorder_create(&allocator);
+    *heap = (test_heap){.fail_at = fail_at, .live_bytes = heap->live_bytes};
     test_output output = {0};
-    cr_assert_eq(import_object(&heap, &output), SPK_OK);
-    cr_assert(heap.allocations > 0 && output.writes > 0);
-    for (size_t n = 1; n <= heap.allocations; n++) {
-        cr_assert_eq(import_object(&(test_heap){.fail_at = n}, &(test_output){0}), SPK_ERROR_MEMORY,
-                     "allocation %zu", n);
+    spk_writer writer = test_writer(&output);
+    spk_archive_writer *archive = spk_archive_writer_create(&writer, NULL);
+    if (fail_at) {
+        cr_assert_eq(
+            spk_stackmaps_import_elf(image, image_size, NULL, recorder, archive, &allocator, NULL),
+            SPK_ERROR_MEMORY);
     }
-    for (size_t n = 1; n <= output.writes; n++) {
-        cr_assert_eq(import_object(&(test_heap){0}, &(test_output){.fail_at = n}), SPK_ERROR_IO);
+    spk_error error;
+    cr_assert_eq(
+        spk_stackmaps_import_elf(image, image_size, NULL, recorder, archive, &allocator, &error),
+        SPK_OK, "after allocation %zu: %s", fail_at, error.message);
+    cr_assert_eq(spk_archive_finish(archive, NULL), SPK_OK);
+    spk_archive_writer_destroy(archive);
+    spk_recorder_destroy(recorder);
+    cr_assert_eq(heap->live_bytes, 0);
+    return output;
+}
+
+static void expect_same_last_units(const test_output *whole, const test_output *retried) {
+    spk_archive *wanted, *got;
+    cr_assert_eq(spk_archive_open(&wanted, whole->data, whole->size, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_archive_open(&got, retried->data, retried->size, NULL, NULL), SPK_OK);
+    size_t count = spk_archive_unit_count(wanted);
+    size_t first = spk_archive_unit_count(got) - count;
+    cr_assert_lt(first, count);
+    for (size_t i = 0; i < count; i++) {
+        spk_bytes a, b;
+        cr_assert_eq(spk_archive_blob(wanted, i, &a, NULL), SPK_OK);
+        cr_assert_eq(spk_archive_blob(got, first + i, &b, NULL), SPK_OK);
+        cr_assert(a.size == b.size && memcmp(a.data, b.data, a.size) == 0);
     }
-    cr_log_info("failed each of %zu allocations and %zu writes", heap.allocations, output.writes);
+    spk_archive_close(wanted);
+    spk_archive_close(got);
+}
+
+Test(import, the_recorder_and_the_archive_work_after_a_lack_of_memory) {
+    for (size_t file = 0; file < sizeof files / sizeof *files; file++) {
+        load(files[file]);
+        test_heap heap = {0};
+        test_output whole = import_with_retry(&heap);
+        cr_assert_gt(heap.allocations, 0);
+        for (size_t n = 1; n <= heap.allocations; n++) {
+            test_output retried = import_with_retry(&(test_heap){.fail_at = n});
+            expect_same_last_units(&whole, &retried);
+            free(retried.data);
+        }
+        free(whole.data);
+    }
 }
 
 Test(import, null_pointers_are_refused, .init = load_object) {
