@@ -112,6 +112,10 @@ for architecture in x86_64 aarch64; do
             import cast_alloca.o --allocas $allocas
             expect_unit only_deopt "[${locals}[0][0], .sites[0].roots]" '["address",[]]'
         done
+        compile mixed_pairs $architecture
+        import mixed_pairs.o --allocas roots
+        expect_unit among_roots \
+            "(.sites[0].roots | map(.[2]) | sort) == (${locals}[:2] | map(.[2]) | sort)" true
     fi
 done
 

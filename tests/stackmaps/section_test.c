@@ -471,7 +471,10 @@ Test(section, what_follows_one_table_may_be_ignored) {
                        filler ? "cut short" : "one_table");
         options.one_table = true;
         cr_assert_eq(spk_stackmaps_open(&maps, section, table_size + 40, &options, NULL), SPK_OK);
-        cr_assert(spk_stackmaps_next(&maps, NULL) && !spk_stackmaps_next(&maps, NULL));
+        spk_stackmap_function function;
+        cr_assert(spk_stackmaps_next(&maps, &function) && function.native_size == table_size);
+        cr_assert_not(spk_stackmaps_next(&maps, NULL));
+        cr_assert(import_first_function() == SPK_OK && spk_site_count(&unit) == 1);
     }
     cr_assert_eq(spk_stackmaps_open(&maps, section, table_size - 1, &options, NULL),
                  SPK_ERROR_BAD_INPUT);
