@@ -3,7 +3,9 @@
 #include "support/support.h"
 
 #include <criterion/criterion.h>
+#include <scopepack/hotspot.h>
 #include <scopepack/text.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -265,16 +267,58 @@ Test(text, a_missing_site_writer_or_size_writes_nothing) {
     cr_assert_eq(spk_text_write_unit(&unit, &(spk_unit_info){0}, &writer, NULL, &error),
                  SPK_ERROR_MISUSE);
     cr_assert(strstr(error.message, "struct_size"));
+    cr_assert_eq(spk_text_write_unit(NULL, NULL, &writer, NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_text_write_site(NULL, 0, &writer, NULL, NULL), SPK_ERROR_MISUSE);
     cr_assert_eq(output.writes, 0);
 }
 
-Test(text, survives_each_failed_allocation) {
+Test(text, a_reader_with_no_callback_is_misuse) {
+    spk_input *input;
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    cr_assert_eq(spk_input_open_memory(&input, "{\"sites\":[]}", 12, NULL, NULL), SPK_OK);
+    cr_assert_eq(spk_text_read(input, recorder, NULL, NULL, NULL, NULL), SPK_ERROR_MISUSE);
+    cr_assert_eq(spk_hotspot_read(input, recorder, NULL, NULL, NULL, NULL, NULL), SPK_ERROR_MISUSE);
+    spk_input_close(input);
+    spk_recorder_destroy(recorder);
+}
+
+/* Canonical text, in which every kind of list is longer than one write. */
+static const char *long_lists(void) {
+    static const struct {
+        const char *before, *item_start, *item_end;
+    } lists[] = {
+        {"{'methods':{", "'", "':'a method with a name'"},
+        {"},'sites':[{'frames':[", "{'method':", ",'position':0}"},
+        {",{'method':0,'position':0,'locals':[", "null,['literal','ref',", "]"},
+        {"],'stack':[", "['literal','i32',", "],null"},
+        {"],'monitors':[", "{'owner':['marker',", "],'lock':null}"},
+        {"]}],'nodes':[{'op':16,'args':[", "['const','i64',", "]"},
+        {"]}],'roots':[", "['stack','ref',", "]"},
+    };
+    static char text[1 << 18];
+    char *end = text;
+    for (size_t i = 0; i < SPKI_COUNT_OF(lists); i++) {
+        end += sprintf(end, "%s", lists[i].before);
+        for (int j = 0; j < 1000; j++) {
+            end +=
+                sprintf(end, "%s%s%d%s", j ? "," : "", lists[i].item_start, j, lists[i].item_end);
+        }
+    }
+    sprintf(end, "]}]}\n");
+    return text;
+}
+
+Test(text, a_list_goes_on_across_writes) {
+    expect_rewritten(long_lists(), long_lists());
+}
+
+static void fail_each_allocation(const char *text) {
     size_t n = 1;
     for (;; n++) {
         test_heap heap = {.fail_at = n};
         spk_allocator allocator = test_allocator(&heap);
         rewriting job = {.allocator = &allocator};
-        spk_status status = rewrite(&job, every_key);
+        spk_status status = rewrite(&job, text);
         free(job.output.data);
         cr_assert_eq(heap.live_bytes, 0);
         cr_assert_eq(status, heap.allocations < n ? SPK_OK : SPK_ERROR_MEMORY, "at %zu", n);
@@ -283,6 +327,11 @@ Test(text, survives_each_failed_allocation) {
         }
     }
     cr_log_info("%zu allocations failed", n - 1);
+}
+
+Test(text, survives_each_failed_allocation) {
+    fail_each_allocation(every_key);
+    fail_each_allocation(long_lists());
 }
 
 Test(text, stops_at_each_failed_write) {
@@ -302,4 +351,56 @@ Test(text, stops_at_each_failed_write) {
         cr_assert_eq(job.output.writes, n);
         free(job.output.data);
     }
+}
+
+static jmp_buf way_out;
+static size_t writes_left;
+
+static spk_status write_or_leave(void *context, const spk_bytes *parts, size_t count) {
+    (void)context, (void)parts, (void)count;
+    if (writes_left-- == 0) {
+        longjmp(way_out, 1);
+    }
+    return SPK_OK;
+}
+
+static spk_status write_both_ways(void *allocator, const spk_unit_info *info,
+                                  spk_recorder *recorder, spk_error *error) {
+    static uint8_t blob[1 << 17];
+    size_t size;
+    spk_unit unit;
+    cr_assert_eq(spk_finish(recorder, &size), SPK_OK);
+    cr_assert_eq(spk_copy_blob(recorder, blob, sizeof blob), SPK_OK);
+    cr_assert_eq(spk_open(&unit, blob, size), SPK_OK);
+    spk_writer writer = {sizeof writer, NULL, write_or_leave};
+    cr_assert_eq(spk_text_write_unit(&unit, info, &writer, allocator, error), SPK_OK);
+    return spk_text_write_site(&unit, 0, &writer, allocator, error);
+}
+
+static bool reads_to_the_end(spk_input *input, spk_recorder *recorder, spk_allocator *allocator) {
+    if (setjmp(way_out)) {
+        return false;
+    }
+    cr_assert_eq(spk_text_read(input, recorder, write_both_ways, allocator, allocator, NULL),
+                 SPK_OK);
+    return true;
+}
+
+Test(text, a_longjmp_out_of_any_write_and_its_read_loses_no_memory) {
+    char *json = with_quotes(long_lists());
+    spk_recorder *recorder = spk_recorder_create(NULL);
+    size_t writes = 0;
+    for (bool is_whole = false; !is_whole; writes++) {
+        test_heap heap = {0};
+        spk_allocator allocator = test_allocator(&heap);
+        spk_input *input;
+        cr_assert_eq(spk_input_open_memory(&input, json, strlen(json), &allocator, NULL), SPK_OK);
+        writes_left = writes;
+        is_whole = reads_to_the_end(input, recorder, &allocator);
+        spk_input_close(input);
+        cr_assert_eq(heap.live_bytes, 0, "after %zu writes", writes);
+    }
+    cr_assert_gt(writes, 16);
+    spk_recorder_destroy(recorder);
+    free(json);
 }

@@ -1,5 +1,6 @@
 #include "cli/listing.h"
 #include "cli/report.h"
+#include "io/printer.h"
 
 #include <scopepack/text.h>
 #include <unistd.h>
@@ -16,7 +17,8 @@ static spk_status write_and_count(void *context, const spk_bytes *parts, size_t 
 static int dump_unit(const cli_unit *unit, bool json) {
     spk_error error;
     uint64_t line_bytes = 0;
-    spk_writer writer = {sizeof writer, &line_bytes, write_and_count};
+    spk_writer counter = {sizeof counter, &line_bytes, write_and_count};
+    spk_writer writer = spki_returning_writer(&counter);
     spk_status status = json ? spk_text_write_unit(&unit->unit, &unit->info, &writer, NULL, &error)
                              : cli_list_sites(unit, 0, spk_site_count(&unit->unit), &error);
     if (status != SPK_OK) {

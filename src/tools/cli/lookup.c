@@ -1,6 +1,7 @@
 #include "cli/listing.h"
 #include "cli/report.h"
 #include "common/numbers.h"
+#include "io/printer.h"
 
 #include <inttypes.h>
 #include <scopepack/text.h>
@@ -51,7 +52,8 @@ static int print_sites(query *asked, const cli_unit *unit, site_span sites) {
         if (asked->by_address) {
             printf("{\"unit\":%zu,", unit->number);
         }
-        spk_writer output = {sizeof output, &is_past_brace, write_after_brace};
+        spk_writer cutter = {sizeof cutter, &is_past_brace, write_after_brace};
+        spk_writer output = spki_returning_writer(&cutter);
         status = spk_text_write_site(&unit->unit, site, &output, NULL, &error);
     }
     asked->printed++;

@@ -46,11 +46,14 @@ static void release_importer(void *state) {
 spk_status spk_hotspot_read(spk_input *input, spk_recorder *recorder, spk_unit_callback *take,
                             void *context, uint64_t *cut_line, const spk_allocator *allocator,
                             spk_error *error) {
-    spk_error refusal;
-    importer *work = spki_input_hold_state(input, sizeof *work, release_importer, &refusal);
     if (cut_line) {
         *cut_line = 0;
     }
+    if (!take) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "`take` is null");
+    }
+    spk_error refusal;
+    importer *work = spki_input_hold_state(input, sizeof *work, release_importer, &refusal);
     if (!work) {
         return spki_fail(error, refusal.status, "%s", refusal.message);
     }

@@ -126,3 +126,17 @@ void spki_print_json_string(spki_printer *printer, spk_bytes text) {
 void spki_print_escaped(spki_printer *printer, spk_bytes text) {
     print_text(printer, text, false);
 }
+
+static spk_status forward(void *context, const spk_bytes *parts, size_t count) {
+    const spk_writer *writer = context;
+    return writer->write(writer->context, parts, count);
+}
+
+spk_writer spki_returning_writer(spk_writer *writer) {
+    return (spk_writer){sizeof(spk_writer), writer, forward};
+}
+
+bool spki_always_returns(const spk_writer *writer) {
+    return writer->write == forward || writer->write == spk_write_to_file ||
+           writer->write == spk_write_to_buffer;
+}

@@ -30,4 +30,10 @@ void spki_print_json_string(spki_printer *printer, spk_bytes text);
 /* For a terminal: what could drive one, or is not UTF-8, is spelled out as \x1b or \u202e. */
 void spki_print_escaped(spki_printer *printer, spk_bytes text);
 
+/* Forwards to `*writer`, and vouches that it never leaves by longjmp. */
+spk_writer spki_returning_writer(spk_writer *writer);
+
+/* True for those, and for the library's own writers. */
+bool spki_always_returns(const spk_writer *writer);
+
 #endif

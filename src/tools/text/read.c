@@ -267,6 +267,9 @@ static void release_reader(void *state) {
 
 spk_status spk_text_read(spk_input *input, spk_recorder *recorder, spk_unit_callback *take,
                          void *context, const spk_allocator *allocator, spk_error *error) {
+    if (!take) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "`take` is null");
+    }
     spk_error cause = {0};
     text_reader *reader = spki_input_hold_state(input, sizeof *reader, release_reader, &cause);
     if (!reader) {

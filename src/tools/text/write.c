@@ -1,4 +1,7 @@
-/* From a blob to the canonical text form. It prints as it decodes, and builds no tree. */
+/* From a blob to the canonical text form. It prints as it decodes, and builds no tree.
+ *
+ * The host's writer may never return, and no object outlives this call to free what it held. So all
+ * arrays are freed before each write, and one that is still needed is decoded again. */
 #include "base/error.h"
 #include "io/printer.h"
 #include "units/decoder.h"
@@ -10,12 +13,61 @@
 
 typedef struct text_writer {
     spki_decoder decoder;
+    spki_method_list methods; /* in rising order */
+    spk_writer host;
     spki_printer out;
     bool first; /* nothing is in the innermost open object or array yet */
 } text_writer;
 
 static bool going(const text_writer *writer) {
     return writer->out.status == SPK_OK && writer->decoder.error.status == SPK_OK;
+}
+
+/* ---- Arrays that last until the next write ---- */
+
+static void drop_methods(text_writer *writer) {
+    SPKI_RELEASE_ARRAY(&writer->decoder.allocator, writer->methods);
+    writer->methods = (spki_method_list){0};
+}
+
+static spk_status write_holding_nothing(void *context, const spk_bytes *parts, size_t count) {
+    text_writer *writer = context;
+    spki_decoder_drop_arrays(&writer->decoder);
+    drop_methods(writer);
+    return writer->host.write(writer->host.context, parts, count);
+}
+
+/* Each of these gives a copy of an item, or zeros if there is no memory to decode it again. */
+
+static spk_frame frame_at(spki_decoder *decoder, uint32_t site, size_t i) {
+    return decoder->frames.items || spki_decode_frames(decoder, site) ? decoder->frames.items[i]
+                                                                      : (spk_frame){0};
+}
+
+static spk_live_value live_at(spki_decoder *decoder, const spk_list *list, size_t i) {
+    return decoder->live.items || spki_decode_live(decoder, list) ? decoder->live.items[i]
+                                                                  : (spk_live_value){0};
+}
+
+static spk_monitor monitor_at(spki_decoder *decoder, const spk_frame *frame, size_t i) {
+    return decoder->monitors.items || spki_decode_monitors(decoder, frame)
+               ? decoder->monitors.items[i]
+               : (spk_monitor){0};
+}
+
+static spk_root root_at(spki_decoder *decoder, uint32_t site, size_t i) {
+    return decoder->roots.items || spki_decode_roots(decoder, site) ? decoder->roots.items[i]
+                                                                    : (spk_root){0};
+}
+
+static spk_method method_at(text_writer *writer, const spk_unit_info *given, size_t i) {
+    spki_decoder *decoder = &writer->decoder;
+    spk_unit_info info;
+    return writer->methods.items ||
+                   spki_take_unit_info(&info, given, &writer->methods, &decoder->allocator,
+                                       &decoder->error) == SPK_OK
+               ? writer->methods.items[i]
+               : (spk_method){0};
 }
 
 /* ---- JSON ---- */
@@ -121,15 +173,17 @@ static void put_values(text_writer *writer, const char *key, const spk_list *lis
     if (from == to) {
         return;
     }
-    size_t live_count = spki_decode_live(&writer->decoder, list), next = 0;
-    const spk_live_value *live = writer->decoder.live.items;
-    while (next < live_count && live[next].index < from) {
+    spki_decoder *decoder = &writer->decoder;
+    size_t live_count = spki_decode_live(decoder, list), next = 0;
+    while (next < live_count && decoder->live.items[next].index < from) {
         next++;
     }
     begin(writer, key, "[");
     for (uint32_t i = from; i < to && going(writer); i++) {
-        bool is_live = next < live_count && live[next].index == i;
-        put_value(writer, NULL, is_live ? live[next++].value : spk_dead());
+        spk_live_value live =
+            next < live_count ? live_at(decoder, list, next) : (spk_live_value){.index = to};
+        next += live.index == i;
+        put_value(writer, NULL, live.index == i ? live.value : spk_dead());
     }
     end(writer, "]");
 }
@@ -140,12 +194,12 @@ static void put_monitors(text_writer *writer, const spk_frame *frame) {
         return;
     }
     begin(writer, "monitors", "[");
-    for (size_t i = 0; i < count; i++) {
-        const spk_monitor *monitor = &writer->decoder.monitors.items[i];
+    for (size_t i = 0; i < count && going(writer); i++) {
+        spk_monitor monitor = monitor_at(&writer->decoder, frame, i);
         begin(writer, NULL, "{");
-        put_value(writer, "owner", monitor->owner);
-        put_value(writer, "lock", monitor->lock);
-        if (monitor->eliminated) {
+        put_value(writer, "owner", monitor.owner);
+        put_value(writer, "lock", monitor.lock);
+        if (monitor.eliminated) {
             put_plain(writer, "eliminated", "true");
         }
         end(writer, "}");
@@ -160,14 +214,14 @@ static void put_frames(text_writer *writer, uint32_t site) {
     }
     begin(writer, "frames", "[");
     while (count-- > 0 && going(writer)) {
-        const spk_frame *frame = &writer->decoder.frames.items[count];
+        spk_frame frame = frame_at(&writer->decoder, site, count);
         begin(writer, NULL, "{");
-        put_integer(writer, "method", frame->method);
-        put_integer(writer, "position", frame->position);
-        put_unless_zero(writer, "flags", frame->flags);
-        put_values(writer, "locals", &frame->values, 0, frame->local_count);
-        put_values(writer, "stack", &frame->values, frame->local_count, frame->values.count);
-        put_monitors(writer, frame);
+        put_integer(writer, "method", frame.method);
+        put_integer(writer, "position", frame.position);
+        put_unless_zero(writer, "flags", frame.flags);
+        put_values(writer, "locals", &frame.values, 0, frame.local_count);
+        put_values(writer, "stack", &frame.values, frame.local_count, frame.values.count);
+        put_monitors(writer, &frame);
         end(writer, "}");
     }
     end(writer, "]");
@@ -199,15 +253,16 @@ static void put_roots(text_writer *writer, uint32_t site) {
         return;
     }
     begin(writer, "roots", "[");
-    for (size_t i = 0, count = spki_decode_roots(&writer->decoder, site); i < count; i++) {
-        const spk_root *root = &writer->decoder.roots.items[i];
-        if (root->kind == SPK_ROOT_PLAIN) {
-            put_value(writer, NULL, root->place);
+    size_t count = spki_decode_roots(&writer->decoder, site);
+    for (size_t i = 0; i < count && going(writer); i++) {
+        spk_root root = root_at(&writer->decoder, site, i);
+        if (root.kind == SPK_ROOT_PLAIN) {
+            put_value(writer, NULL, root.place);
         } else {
             begin(writer, NULL, "[");
-            put_word(writer, NULL, spki_root_words[root->kind]);
-            put_value(writer, NULL, root->place);
-            put_value(writer, NULL, root->other);
+            put_word(writer, NULL, spki_root_words[root.kind]);
+            put_value(writer, NULL, root.place);
+            put_value(writer, NULL, root.other);
             end(writer, "]");
         }
     }
@@ -278,10 +333,11 @@ static void put_methods(text_writer *writer, const spk_unit_info *info) {
         return;
     }
     begin(writer, "methods", "{");
-    for (size_t i = 0; i < info->method_count; i++) {
+    for (size_t i = 0; i < info->method_count && going(writer); i++) {
+        spk_method method = method_at(writer, info, i);
         char id[16];
-        snprintf(id, sizeof id, "%" PRIu32, info->methods[i].id);
-        put_string(writer, id, info->methods[i].name);
+        snprintf(id, sizeof id, "%" PRIu32, method.id);
+        put_string(writer, id, method.name);
     }
     end(writer, "}");
 }
@@ -365,12 +421,18 @@ static void put_unit(text_writer *writer, const spk_unit_info *info) {
 static void start_line(text_writer *writer, const spk_unit *unit, const spk_writer *output,
                        const spk_allocator *allocator) {
     spki_decoder_start(&writer->decoder, unit, allocator);
+    writer->methods = (spki_method_list){0};
     spki_printer_start(&writer->out, output);
+    writer->host = writer->out.writer;
+    if (!spki_always_returns(&writer->host)) { /* decoding a long list many times is slow */
+        writer->out.writer = (spk_writer){sizeof(spk_writer), writer, write_holding_nothing};
+    }
     writer->first = true;
 }
 
 static spk_status finish_line(text_writer *writer, spk_error *error) {
     end(writer, "\n");
+    drop_methods(writer);
     spk_status status = spki_decoder_end(&writer->decoder, error);
     return status != SPK_OK ? status : spki_printer_flush(&writer->out, error);
 }
@@ -378,22 +440,25 @@ static spk_status finish_line(text_writer *writer, spk_error *error) {
 spk_status spk_text_write_unit(const spk_unit *unit, const spk_unit_info *info,
                                const spk_writer *writer, const spk_allocator *allocator,
                                spk_error *error) {
-    spk_allocator heap = spki_allocator_or_libc(allocator);
-    spki_method_list methods = {0};
-    spk_unit_info ours;
-    spk_status status = spki_take_unit_info(&ours, info, &methods, &heap, error);
-    if (status == SPK_OK) {
-        text_writer text;
-        start_line(&text, unit, writer, allocator);
-        put_unit(&text, &ours);
-        status = finish_line(&text, error);
+    if (!unit) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "`unit` is null");
     }
-    SPKI_RELEASE_ARRAY(&heap, methods);
-    return status;
+    text_writer text;
+    start_line(&text, unit, writer, allocator);
+    spk_unit_info ours;
+    if (spki_take_unit_info(&ours, info, &text.methods, &text.decoder.allocator,
+                            &text.decoder.error) == SPK_OK) {
+        ours.methods = info ? info->methods : NULL; /* the sorted copy does not last */
+        put_unit(&text, &ours);
+    }
+    return finish_line(&text, error);
 }
 
 spk_status spk_text_write_site(const spk_unit *unit, uint32_t site, const spk_writer *writer,
                                const spk_allocator *allocator, spk_error *error) {
+    if (!unit) {
+        return spki_fail(error, SPK_ERROR_MISUSE, "`unit` is null");
+    }
     if (site >= spk_site_count(unit)) {
         return spki_fail(error, SPK_ERROR_UNAVAILABLE,
                          "there is no site %" PRIu32 ": the unit has %" PRIu32, site,

@@ -10,12 +10,20 @@ void spki_decoder_start(spki_decoder *decoder, const spk_unit *unit,
         .allocator = spki_allocator_or_libc(allocator), .unit = unit, .steps_left = UINT64_MAX};
 }
 
-spk_status spki_decoder_end(spki_decoder *decoder, spk_error *error) {
+void spki_decoder_drop_arrays(spki_decoder *decoder) {
     SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->frames);
     SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->live);
     SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->monitors);
     SPKI_RELEASE_ARRAY(&decoder->allocator, decoder->roots);
     spki_graph_release(&decoder->graph, &decoder->allocator);
+    *decoder = (spki_decoder){.allocator = decoder->allocator,
+                              .unit = decoder->unit,
+                              .error = decoder->error,
+                              .steps_left = decoder->steps_left};
+}
+
+spk_status spki_decoder_end(spki_decoder *decoder, spk_error *error) {
+    spki_decoder_drop_arrays(decoder);
     if (error && decoder->error.status != SPK_OK) {
         *error = decoder->error;
     }

@@ -24,6 +24,9 @@ typedef struct spki_decoder {
 void spki_decoder_start(spki_decoder *decoder, const spk_unit *unit,
                         const spk_allocator *allocator);
 
+/* Frees the arrays and leaves their `items` null. The decoder still works. */
+void spki_decoder_drop_arrays(spki_decoder *decoder);
+
 /* Releases the arrays, and returns the latched failure. */
 spk_status spki_decoder_end(spki_decoder *decoder, spk_error *error);
 
