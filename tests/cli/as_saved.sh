@@ -30,6 +30,7 @@ capture import hotspot saved -o out
 profile profile merge saved -o out
 names profile merge profile --names saved -o out
 samples profile record placed saved -o out
+samples profile stacks placed saved -o out
 counts coverage dump sample.o --counts saved
 END
 

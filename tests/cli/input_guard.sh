@@ -23,6 +23,8 @@ import hotspot units -o units
 import stackmaps archive -o archive
 profile record placed samples -o placed
 profile record placed samples -o samples
+profile stacks placed samples -o placed
+profile stacks placed samples --format svg -o samples
 profile merge first second -o second
 profile merge first second --format extbinary -o first
 profile merge first --weighted 2,second -o second

@@ -28,12 +28,17 @@ profile merge profile -o /dev/stdout
 profile merge profile -o /dev/stderr >/dev/null
 profile merge profile --format folded -o -
 profile record archive samples -o -
+profile stacks archive samples -o -
+profile stacks archive samples --format svg -o -
 profile show profile --lines
 profile check profile
 dump archive
 dump archive --json
 lookup archive 0 8
+lookup archive --address 0x1008
+list archive
 coverage dump sample.o
+coverage dump sample.o --json
 dump $marks
 END
 

@@ -9,6 +9,12 @@ expect_failure 1 'perf is not on the path' env PATH=/absent "$SPK_BUILD/scopepac
 expect_failure 1 'jvaa: there is no such program' scopepack profile run -o never -- jvaa
 expect_failure 1 'absent.so: No such file' scopepack profile run --agent absent.so -o never -- java
 expect_failure 1 'absent/out.svg: cannot write' scopepack profile run -o absent/out.svg -- java
+echo kept >app.jar
+for word in ./app.jar @app.jar; do
+    expect_failure 1 'would replace the input' scopepack profile run -o app.jar -- java -jar $word
+done
+expect_failure 1 'would replace the input' scopepack profile run --agent app.jar -o app.jar -- java
+expect_equal "$(cat app.jar)" kept
 expect_failure 1 'perf cannot sample here' scopepack profile run --event no-such-event -o never -- java
 
 perf record --quiet --no-buildid -k mono -e cpu-clock -o probe.data true 2>errors ||

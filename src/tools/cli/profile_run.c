@@ -2,6 +2,7 @@
  * The files between those steps lie in a temporary folder. */
 #include "cli/child.h"
 #include "cli/import_hotspot.h"
+#include "cli/input_guard.h"
 #include "cli/profile_stacks.h"
 #include "cli/report.h"
 #include "cli/units.h"
@@ -64,6 +65,23 @@ static bool can_write(const char *output) {
     return strcmp(output, "-") == 0 || access(output, W_OK) == 0 ||
            (errno == ENOENT && access(dirname(folder), W_OK) == 0) ||
            !cli_fail(output, "cannot write: %s", strerror(errno));
+}
+
+/* What the command reads cannot be known, but the files that it names are likely among that. */
+static bool spares_inputs(const cli_arguments *arguments, const char *agent) {
+    const char *output = cli_value(arguments, "output");
+    struct stat replaced, named;
+    if (strcmp(output, "-") == 0 || stat(output, &replaced) != 0 || !S_ISREG(replaced.st_mode)) {
+        return true;
+    }
+    for (int i = 0; i <= arguments->operand_count; i++) {
+        const char *path = i < arguments->operand_count ? arguments->operands[i] : agent;
+        path += *path == '@'; /* a JVM's file of arguments */
+        if (stat(path, &named) == 0 && cli_is_same_file(&named, &replaced)) {
+            return !cli_fail(output, "the output would replace the input");
+        }
+    }
+    return true;
 }
 
 static bool has_programs(const char *command) {
@@ -261,7 +279,7 @@ static int run(const cli_arguments *arguments) {
         return CLI_USAGE;
     }
     if (!has_programs(arguments->operands[0]) || !find_agent(arguments, agent) ||
-        !can_write(cli_value(arguments, "output"))) {
+        !spares_inputs(arguments, agent) || !can_write(cli_value(arguments, "output"))) {
         return CLI_FAILED;
     }
     const char *temporary = getenv("TMPDIR");
