@@ -20,17 +20,12 @@ SPKI_INTERNAL const uint8_t spki_ones_in_byte[256];
  */
 SPKI_INLINE uint64_t spki_mask(size_t width) {
     SPKI_ASSERT(width < 64);
-    return spki_masks[width];
+    return SPKI_FOR_SPEED ? spki_masks[width] : SPKI_MASK(width);
 }
 
 /* All ones or all zeros, to choose without a branch where the data would mispredict one. */
 SPKI_INLINE uint64_t spki_all_if(int condition) {
     return 0 - (uint64_t)(condition != 0);
-}
-
-/* Where the default target has no instruction for it, two lookups beat the arithmetic. */
-SPKI_INLINE unsigned spki_popcount16(uint32_t word) {
-    return (unsigned)spki_ones_in_byte[word & 0xff] + spki_ones_in_byte[word >> 8 & 0xff];
 }
 
 SPKI_INLINE unsigned spki_popcount(uint32_t word) {
@@ -41,6 +36,13 @@ SPKI_INLINE unsigned spki_popcount(uint32_t word) {
     word = (word & 0x33333333U) + (word >> 2 & 0x33333333U);
     return ((word + (word >> 4)) & 0x0f0f0f0fU) * 0x01010101U >> 24;
 #endif
+}
+
+/* Where the default target has no instruction for it, two lookups beat the arithmetic. */
+SPKI_INLINE unsigned spki_popcount16(uint32_t word) {
+    return SPKI_FOR_SPEED
+               ? (unsigned)spki_ones_in_byte[word & 0xff] + spki_ones_in_byte[word >> 8 & 0xff]
+               : spki_popcount(word & 0xffff);
 }
 
 SPKI_INLINE unsigned spki_popcount64(uint64_t word) {

@@ -27,7 +27,7 @@ void spki_copy_sized(void *ours, size_t our_size, const void *theirs) {
     memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
 }
 
-spk_allocator spki_allocator_or_libc(const spk_allocator *given) {
+SPKI_COLD spk_allocator spki_allocator_or_libc(const spk_allocator *given) {
     spk_allocator allocator = {sizeof allocator, NULL, libc_allocate, libc_release, libc_resize};
     if (given) {
         spki_copy_sized(&allocator, sizeof allocator, given);
@@ -53,8 +53,8 @@ void spki_release(const spk_allocator *allocator, void *block, size_t count, siz
     }
 }
 
-bool spki_grow(const spk_allocator *allocator, void *items, size_t *capacity, size_t needed,
-               size_t item_size) {
+SPKI_COLD bool spki_grow(const spk_allocator *allocator, void *items, size_t *capacity,
+                         size_t needed, size_t item_size) {
     if (needed > SIZE_MAX / 2 / item_size) {
         return false;
     }
@@ -81,4 +81,23 @@ bool spki_grow(const spk_allocator *allocator, void *items, size_t *capacity, si
     memcpy(items, &block, sizeof block);
     *capacity = grown;
     return true;
+}
+
+bool spki_reserve(const spk_allocator *allocator, void *array, size_t needed, size_t item_size) {
+    size_t *capacity = (size_t *)((char *)array + offsetof(spki_any_array, capacity));
+    return needed <= *capacity || spki_grow(allocator, array, capacity, needed, item_size);
+}
+
+void spki_release_array(const spk_allocator *allocator, const void *array, size_t item_size) {
+    spki_any_array any;
+    memcpy(&any, array, sizeof any);
+    spki_release(allocator, any.items, any.capacity, item_size);
+}
+
+SPKI_COLD void spki_release_members(const spk_allocator *allocator, const void *object,
+                                    const spki_array_member *members, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        spki_release_array(allocator, (const char *)object + members[i].offset,
+                           members[i].item_size);
+    }
 }

@@ -30,16 +30,33 @@ bool spki_grow(const spk_allocator *allocator, void *items, size_t *capacity, si
         size_t count, capacity;                                                                    \
     }
 
+typedef SPKI_ARRAY(void) spki_any_array;
+
+/* The bodies of the macros below. `array` is any SPKI_ARRAY. */
+bool spki_reserve(const spk_allocator *allocator, void *array, size_t needed, size_t item_size);
+void spki_release_array(const spk_allocator *allocator, const void *array, size_t item_size);
+
 /* Makes room for `needed` items in all. False when out of memory. */
 #define SPKI_RESERVE(allocator, array, needed)                                                     \
-    (SPKI_LIKELY((needed) <= (array).capacity) ||                                                  \
-     spki_grow(allocator, &(array).items, &(array).capacity, needed, sizeof *(array).items))
+    ((SPKI_FOR_SPEED && SPKI_LIKELY((needed) <= (array).capacity)) ||                              \
+     spki_reserve(allocator, &(array).items, needed, sizeof *(array).items))
 
 #define SPKI_PUSH(allocator, array, ...)                                                           \
     (SPKI_RESERVE(allocator, array, (array).count + 1) &&                                          \
      ((array).items[(array).count++] = (__VA_ARGS__), true))
 
 #define SPKI_RELEASE_ARRAY(allocator, array)                                                       \
-    spki_release(allocator, (array).items, (array).capacity, sizeof *(array).items)
+    spki_release_array(allocator, &(array).items, sizeof *(array).items)
+
+/* An object with many arrays lists them, which is far shorter than a call for each. */
+typedef struct spki_array_member {
+    uint16_t offset, item_size;
+} spki_array_member;
+
+#define SPKI_ARRAY_MEMBER(type, member)                                                            \
+    { offsetof(type, member), sizeof *((type *)0)->member.items }
+
+void spki_release_members(const spk_allocator *allocator, const void *object,
+                          const spki_array_member *members, size_t count);
 
 #endif

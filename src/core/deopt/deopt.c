@@ -11,9 +11,6 @@
 
 static const spk_deopt_result deopt_empty_result = {.failed_node = SPK_NO_NODE};
 
-/* Any SPKI_ARRAY. */
-typedef SPKI_ARRAY(void) deopt_array;
-
 SPKI_COLD spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator *allocator) {
     spk_allocator kept = spki_allocator_or_libc(allocator);
     spk_deopt *deopt = spki_allocate_zeroed(&kept, 1, sizeof *deopt);
@@ -27,15 +24,11 @@ SPKI_COLD spk_deopt *spk_deopt_create(const spk_host *host, const spk_allocator 
 }
 
 bool spki_deopt_reserve(spk_deopt *deopt, void *array, size_t needed, size_t item_size) {
-    deopt_array any;
-    memcpy(&any, array, sizeof any);
-    if (needed > any.capacity &&
-        !spki_grow(&deopt->allocator, &any.items, &any.capacity, needed, item_size)) {
+    bool has_room = spki_reserve(&deopt->allocator, array, needed, item_size);
+    if (!has_room) {
         spki_fail_memory(deopt->error);
-        return false;
     }
-    memcpy(array, &any, sizeof any);
-    return true;
+    return has_room;
 }
 
 void spki_deopt_end(spk_deopt *deopt) {
@@ -67,20 +60,23 @@ void spk_deopt_clear(spk_deopt *deopt) {
     deopt->phase = SPKI_DEOPT_IDLE;
 }
 
-#define DEOPT_ITEM_SIZE(type, name) sizeof(type),
-
 SPKI_COLD void spki_deopt_release_arrays(spk_deopt *deopt) {
-    static const uint8_t item_sizes[] = {SPKI_DEOPT_ARRAYS(DEOPT_ITEM_SIZE)};
+    static const spki_array_member arrays[] = {
+        SPKI_ARRAY_MEMBER(spk_deopt, slots),
+        SPKI_ARRAY_MEMBER(spk_deopt, handles),
+        SPKI_ARRAY_MEMBER(spk_deopt, nodes),
+        SPKI_ARRAY_MEMBER(spk_deopt, monitors),
+        SPKI_ARRAY_MEMBER(spk_deopt, frames),
+        SPKI_ARRAY_MEMBER(spk_deopt, recorded_frames),
+        SPKI_ARRAY_MEMBER(spk_deopt, recorded_monitors),
+        SPKI_ARRAY_MEMBER(spk_deopt, recorded_values),
+    };
     while (deopt->first_chunk) {
         spki_wide_chunk *chunk = deopt->first_chunk;
         deopt->first_chunk = chunk->next;
         spki_release(&deopt->allocator, chunk, 1, sizeof *chunk);
     }
-    for (size_t i = 0; i < sizeof item_sizes; i++) {
-        deopt_array any;
-        memcpy(&any, (char *)deopt + offsetof(spk_deopt, slots) + i * sizeof any, sizeof any);
-        spki_release(&deopt->allocator, any.items, any.capacity, item_sizes[i]);
-    }
+    spki_release_members(&deopt->allocator, deopt, arrays, SPKI_COUNT_OF(arrays));
 }
 
 SPKI_COLD void spk_deopt_destroy(spk_deopt *deopt) {

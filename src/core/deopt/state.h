@@ -56,21 +56,6 @@ typedef struct spki_site_outline {
     spk_list extra;
 } spki_site_outline;
 
-/* The arrays of an spk_deopt. `slots` has the site's, then the args of nodes. An exit keeps its own
- * kind of frames in `frames`. */
-#define SPKI_DEOPT_ARRAYS(ARRAY)                                                                   \
-    ARRAY(spk_datum, slots)                                                                        \
-    ARRAY(spk_handle, handles)                                                                     \
-    ARRAY(spki_node_work, nodes)                                                                   \
-    ARRAY(spk_deopt_monitor, monitors)                                                             \
-    ARRAY(spk_deopt_frame, frames)                                                                 \
-    ARRAY(spk_frame, recorded_frames)                                                              \
-    ARRAY(spk_monitor, recorded_monitors)                                                          \
-    ARRAY(spk_live_value, recorded_values)
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type and a name */
-#define SPKI_DECLARE_ARRAY(type, name) SPKI_ARRAY(type) name;
-
 /* What is used most comes first, where it takes the shortest code to reach. */
 struct spk_deopt {
     /* Of the run in progress. */
@@ -79,7 +64,14 @@ struct spk_deopt {
     uint32_t first_to_fetch;
     spki_site_outline site;
 
-    SPKI_DEOPT_ARRAYS(SPKI_DECLARE_ARRAY)
+    SPKI_ARRAY(spk_datum) slots; /* the site's, then the args of nodes */
+    SPKI_ARRAY(spk_handle) handles;
+    SPKI_ARRAY(spki_node_work) nodes;
+    SPKI_ARRAY(spk_deopt_monitor) monitors;
+    SPKI_ARRAY(spk_deopt_frame) frames; /* an exit keeps its own kind of frames here */
+    SPKI_ARRAY(spk_frame) recorded_frames;
+    SPKI_ARRAY(spk_monitor) recorded_monitors;
+    SPKI_ARRAY(spk_live_value) recorded_values;
 
     spk_machine machine;
     size_t values_left;     /* under the host's cap */

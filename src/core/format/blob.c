@@ -30,19 +30,22 @@ SPKI_COLD spki_packer *spki_packer_create(const spk_allocator *allocator) {
 }
 
 SPKI_COLD void spki_packer_destroy(spki_packer *packer) {
+    static const spki_array_member arrays[] = {
+        SPKI_ARRAY_MEMBER(spki_packer, standard.codes),
+        SPKI_ARRAY_MEMBER(spki_packer, own.codes),
+        SPKI_ARRAY_MEMBER(spki_packer, methods.ids),
+        SPKI_ARRAY_MEMBER(spki_packer, methods.indexes),
+        SPKI_ARRAY_MEMBER(spki_packer, methods.table),
+        SPKI_ARRAY_MEMBER(spki_packer, maps.blocks),
+        SPKI_ARRAY_MEMBER(spki_packer, maps.columns),
+        SPKI_ARRAY_MEMBER(spki_packer, maps.list),
+        SPKI_ARRAY_MEMBER(spki_packer, maps.bitmaps),
+    };
     if (!packer) {
         return;
     }
     spk_allocator allocator = packer->allocator;
-    SPKI_RELEASE_ARRAY(&allocator, packer->standard.codes);
-    SPKI_RELEASE_ARRAY(&allocator, packer->own.codes);
-    SPKI_RELEASE_ARRAY(&allocator, packer->methods.ids);
-    SPKI_RELEASE_ARRAY(&allocator, packer->methods.indexes);
-    SPKI_RELEASE_ARRAY(&allocator, packer->methods.table);
-    SPKI_RELEASE_ARRAY(&allocator, packer->maps.blocks);
-    SPKI_RELEASE_ARRAY(&allocator, packer->maps.columns);
-    SPKI_RELEASE_ARRAY(&allocator, packer->maps.list);
-    SPKI_RELEASE_ARRAY(&allocator, packer->maps.bitmaps);
+    spki_release_members(&allocator, packer, arrays, SPKI_COUNT_OF(arrays));
     spki_stream_release(&packer->standard.wide);
     spki_stream_release(&packer->own.wide);
     spki_stream_release(&packer->parts);

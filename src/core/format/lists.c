@@ -148,7 +148,8 @@ static void put_bitmap(spki_bit_writer *writer, const spki_draft_list *list, uns
     }
     spki_put(&out, last_word, count - first);
     /* Two at a time, which halves the stores. */
-    for (next = 0; next + 1 < live_count && 2 * index_width <= SPKI_PUT_BITS; next += 2) {
+    for (next = 0; SPKI_FOR_SPEED && next + 1 < live_count && 2 * index_width <= SPKI_PUT_BITS;
+         next += 2) {
         spki_put(&out, live[next].index | (uint64_t)live[next + 1].index << index_width,
                  2 * index_width);
     }

@@ -144,6 +144,9 @@ static SPKI_NOINLINE uint32_t find_by_words(const spki_layout *layout, uint32_t 
         return SPK_NO_SITE;
     }
     spki_pc_bucket bucket = get_bucket(layout, high);
+    if (!SPKI_FOR_SPEED) {
+        return find_in_crowded_bucket(layout, bucket, (uint32_t)low);
+    }
     const pc_lanes *lanes = &lanes_by_width[width];
     uint64_t differences =
         spki_load(&layout->span, layout->pcs_at + (uint64_t)bucket.first * width) ^
@@ -164,7 +167,8 @@ uint32_t spk_find_site(const spk_unit *unit, uint32_t pc) {
     const spki_layout *layout = spki_layout_of(unit);
 #ifdef __SSE2__
     uint32_t site;
-    if (SPKI_LIKELY(layout->pc_width == 8 && pc / 256 < layout->bucket_count &&
+    if (SPKI_FOR_SPEED &&
+        SPKI_LIKELY(layout->pc_width == 8 && pc / 256 < layout->bucket_count &&
                     spki_find_by_vector(layout, spki_inline_bucket(layout, pc / 256), pc, &site))) {
         return site;
     }

@@ -19,8 +19,8 @@ SPKI_INLINE uint32_t live_count(const spk_recorder *recorder) {
 
 /* False for a count of 0 too. */
 SPKI_INLINE bool has_room(const spk_recorder *recorder, size_t count) {
-    return SPKI_LIKELY(recorder && count - 1 < recorder->list_room &&
-                       recorder->list_count + count <= recorder->list_room);
+    return SPKI_FOR_SPEED && SPKI_LIKELY(recorder && count - 1 < recorder->list_room &&
+                                         recorder->list_count + count <= recorder->list_room);
 }
 
 /* True if the open list takes `count` more values. */

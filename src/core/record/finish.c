@@ -71,7 +71,7 @@ static bool sort_sites(spk_recorder *recorder) {
         keys[i] = site_order(&sites[i]) << PLACE_BITS | i;
         key_bits |= keys[i];
     }
-    if (count <= FEW_SITES) {
+    if (SPKI_FOR_SPEED && count <= FEW_SITES) {
         sort_by_insertion(keys, count);
     } else {
         keys = sort_by_radix(keys, keys + count, count, key_bits);

@@ -49,6 +49,9 @@ static SPKI_NOINLINE uint32_t index_by_slot(spk_recorder *recorder, spk_value en
 }
 
 uint32_t spki_index_of(spk_recorder *recorder, spk_value entry) {
+    if (!SPKI_FOR_SPEED) {
+        return index_by_hash(recorder, entry);
+    }
     spki_known_value *slot = spki_slot_of(recorder, entry);
     if (spki_is_known(slot, entry)) {
         return slot->index;
@@ -60,7 +63,7 @@ uint32_t spki_index_of(spk_recorder *recorder, spk_value entry) {
 }
 
 void spki_cut_dictionary(spk_recorder *recorder, size_t count) {
-    for (size_t i = count; i < recorder->draft.dictionary.count; i++) {
+    for (size_t i = count; SPKI_FOR_SPEED && i < recorder->draft.dictionary.count; i++) {
         spki_known_value *slot = spki_slot_of(recorder, recorder->draft.dictionary.items[i]);
         if (slot->index >= count) {
             *slot = (spki_known_value){0};

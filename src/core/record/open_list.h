@@ -33,7 +33,7 @@ SPKI_INLINE const spk_value *spki_append_known(spk_recorder *recorder, const spk
     spki_live_slot *entry = recorder->list_end;
     uint32_t index_bits = recorder->list_index_bits;
     uint32_t slot = recorder->list_count;
-    for (; value != end; value++, slot++) {
+    for (; SPKI_FOR_SPEED && value != end; value++, slot++) {
         const spki_known_value *known = spki_slot_of(recorder, *value);
         entry->slot = slot;
         if (!spki_is_known(known, *value)) {

@@ -91,7 +91,7 @@ void spk_abandon_since(spk_recorder *recorder, spk_mark mark) {
 
 /* ---- Life ---- */
 
-spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
+SPKI_COLD spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
     spk_allocator chosen = spki_allocator_or_libc(allocator);
     spk_recorder *recorder = spki_allocate_zeroed(&chosen, 1, sizeof *recorder);
     if (!recorder) {
@@ -116,29 +116,32 @@ spk_recorder *spk_recorder_create(const spk_allocator *allocator) {
     return recorder;
 }
 
-void spk_recorder_destroy(spk_recorder *recorder) {
+SPKI_COLD void spk_recorder_destroy(spk_recorder *recorder) {
+    static const spki_array_member arrays[] = {
+        SPKI_ARRAY_MEMBER(spk_recorder, list_entries),
+        SPKI_ARRAY_MEMBER(spk_recorder, monitors),
+        SPKI_ARRAY_MEMBER(spk_recorder, nodes),
+        SPKI_ARRAY_MEMBER(spk_recorder, draft.sites),
+        SPKI_ARRAY_MEMBER(spk_recorder, draft.calls),
+        SPKI_ARRAY_MEMBER(spk_recorder, draft.dictionary),
+        SPKI_ARRAY_MEMBER(spk_recorder, draft.roots),
+        SPKI_ARRAY_MEMBER(spk_recorder, draft.details),
+        SPKI_ARRAY_MEMBER(spk_recorder, draft.saves),
+        SPKI_ARRAY_MEMBER(spk_recorder, settings),
+        SPKI_ARRAY_MEMBER(spk_recorder, indexed),
+        SPKI_ARRAY_MEMBER(spk_recorder, groups.known),
+        SPKI_ARRAY_MEMBER(spk_recorder, groups.patch),
+        SPKI_ARRAY_MEMBER(spk_recorder, groups.wholes),
+        SPKI_ARRAY_MEMBER(spk_recorder, marks),
+        SPKI_ARRAY_MEMBER(spk_recorder, sort_keys),
+        SPKI_ARRAY_MEMBER(spk_recorder, numbers),
+    };
     if (!recorder) {
         return;
     }
     spk_allocator allocator = recorder->allocator;
-    SPKI_RELEASE_ARRAY(&allocator, recorder->list_entries);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->monitors);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->nodes);
+    spki_release_members(&allocator, recorder, arrays, SPKI_COUNT_OF(arrays));
     spki_graph_release(&recorder->graph, &allocator);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.sites);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.calls);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.dictionary);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.roots);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.details);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->draft.saves);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->settings);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->indexed);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->groups.known);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->groups.patch);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->groups.wholes);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->marks);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->sort_keys);
-    SPKI_RELEASE_ARRAY(&allocator, recorder->numbers);
     spki_index_release(&recorder->dictionary_index, &allocator);
     spki_index_release(&recorder->call_index, &allocator);
     spki_index_release(&recorder->details_index, &allocator);

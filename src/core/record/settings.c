@@ -171,7 +171,7 @@ bool spki_list_details(spk_recorder *recorder) {
     uint8_t index_of_flags[SMALL_FLAGS] = {0};
     for (size_t i = 0; i < recorder->draft.sites.count; i++) {
         spki_draft_site *site = &recorder->draft.sites.items[i];
-        bool is_small = !site->has_settings && site->details < SMALL_FLAGS;
+        bool is_small = SPKI_FOR_SPEED && !site->has_settings && site->details < SMALL_FLAGS;
         uint32_t index = is_small ? index_of_flags[site->details] : 0;
         if (SPKI_UNLIKELY(!is_small || (index == 0) > (site->details == 0))) {
             index = intern_details(recorder, site);

@@ -36,7 +36,7 @@ uint64_t spki_get_number64(spki_bit_reader *reader, uint64_t most) {
     uint64_t word = spki_load(reader->span, reader->at);
     unsigned length = spki_code_length(word);
     uint64_t number = spki_coded_number(word, length);
-    if (SPKI_UNLIKELY(2 * length >= SPKI_LOAD_BITS || number > most)) {
+    if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(2 * length >= SPKI_LOAD_BITS || number > most)) {
         return get_any_number(reader, most);
     }
     reader->at += 2 * length + 1;
@@ -47,7 +47,7 @@ uint32_t spki_get_scaled(spki_bit_reader *reader, unsigned order) {
     uint64_t word = spki_load(reader->span, reader->at);
     unsigned length = spki_code_length(word);
     unsigned bits = 2 * length + 1;
-    if (SPKI_UNLIKELY(bits + order > 32)) {
+    if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(bits + order > 32)) {
         return get_any_scaled(reader, order);
     }
     reader->at += bits + order;

@@ -35,7 +35,7 @@ static SPKI_COLD SPKI_NOINLINE void put_long_code(spki_bit_writer *writer, uint6
 SPKI_NOINLINE void spki_put_scaled(spki_bit_writer *writer, uint64_t number, unsigned order) {
     unsigned length = spki_number_length(number >> order);
     unsigned bits = 2 * length + 1;
-    if (SPKI_UNLIKELY(bits + order > SPKI_PUT_BITS)) {
+    if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(bits + order > SPKI_PUT_BITS)) {
         put_long_code(writer, number, order);
         return;
     }
