@@ -69,18 +69,8 @@ endif()
 
 spk_sources(core_sources core/*)
 spk_add_library(scopepack scopepack ${core_sources})
-if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-  # A program that links with --gc-sections then pays only for what it calls. The tables let a C++
-  # exception leave a callback.
-  target_compile_options(scopepack-objects PRIVATE -ffunction-sections -fdata-sections -funwind-tables)
-  # -O3, vectorizing and padding each make the core larger, for little or no speed.
-  if(SCOPEPACK_SMALL)
-    target_compile_options(scopepack-objects PRIVATE -Os)
-  elseif(NOT SCOPEPACK_SANITIZE)
-    target_compile_options(scopepack-objects PRIVATE "$<$<CONFIG:Release>:-O2;-fno-tree-vectorize>"
-                           $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-falign-jumps=1>)
-  endif()
-endif()
+include(cmake/core-options.cmake)
+target_compile_options(scopepack-objects PRIVATE ${core_options})
 if(SCOPEPACK_COVERAGE)
   target_compile_options(scopepack-objects PRIVATE --coverage -fprofile-update=atomic)
   add_link_options(--coverage)
@@ -91,7 +81,7 @@ if(TARGET scopepack-stubs AND NOT top_level AND NOT SCOPEPACK_INSTALL)
   set_target_properties(scopepack-stubs PROPERTIES EXCLUDE_FROM_ALL ON) # built if it is linked
 endif()
 
-if(top_level OR SCOPEPACK_INSTALL)
+if(top_level OR SCOPEPACK_INSTALL OR SCOPEPACK_SHARED)
   set(single_file ${PROJECT_BINARY_DIR}/single/scopepack.c ${PROJECT_BINARY_DIR}/single/scopepack.h)
   file(GLOB headers CONFIGURE_DEPENDS include/scopepack/*.h src/core/*/*.h)
   add_custom_command(OUTPUT ${single_file} VERBATIM
@@ -99,6 +89,15 @@ if(top_level OR SCOPEPACK_INSTALL)
             -DOUTPUT=${PROJECT_BINARY_DIR}/single -P ${PROJECT_SOURCE_DIR}/cmake/single-file.cmake
     DEPENDS ${core_sources} ${headers} cmake/single-file.cmake)
   add_custom_target(scopepack-single-file ALL DEPENDS ${single_file})
+endif()
+if(SCOPEPACK_SHARED AND SCOPEPACK_SMALL)
+  # Seen whole, the core compiles 3 KB smaller.
+  set_target_properties(scopepack-shared PROPERTIES SOURCES "${single_file}")
+  target_compile_options(scopepack-shared PRIVATE ${core_options})
+  add_dependencies(scopepack-shared scopepack-single-file)
+endif()
+if(SCOPEPACK_SHARED AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_link_options(scopepack-shared PRIVATE LINKER:--gc-sections)
 endif()
 
 # ---- The tools, programs, examples and tests ----

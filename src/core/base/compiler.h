@@ -5,13 +5,13 @@
 #if defined(__GNUC__)
 #define SPKI_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SPKI_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Keeps a hot path short, or keeps a large stack frame from lengthening each access to another. */
 #define SPKI_NOINLINE __attribute__((noinline))
 /* For code that runs seldom, or only to verify: it is compiled for size. */
 #define SPKI_COLD __attribute__((cold))
 #define SPKI_UNUSED __attribute__((unused))
 #define SPKI_PREFETCH(address) __builtin_prefetch(address)
-/* Makes the compiler load again what it has stored, where it would else keep copies on the stack.
- */
+/* Makes the compiler load again what it stored, where it would keep copies on the stack. */
 #define SPKI_FORGET_STORES() __asm__ volatile("" ::: "memory")
 #define SPKI_PRINTF(format_index, first_index)                                                     \
     __attribute__((format(printf, format_index, first_index)))
@@ -29,8 +29,7 @@
 #define SPKI_MAY_ALIAS
 #endif
 
-/* A build for size leaves out the fast paths that test this, and leaves inlining to the compiler.
- */
+/* A build for size has no fast paths, and leaves inlining to the compiler. */
 #ifdef __OPTIMIZE_SIZE__
 #define SPKI_FOR_SPEED 0
 #else

@@ -7,8 +7,8 @@
 
 enum { ARGS_WIDTH_BITS = 5, MOST_ANNEX_HEAD_BITS = 512, MOST_NODE_BITS = 72 };
 
-void spki_write_annex(spk_stream *stream, uint32_t extra, const spki_draft_node *nodes,
-                      size_t count) {
+SPKI_COLD void spki_write_annex(spk_stream *stream, uint32_t extra, const spki_draft_node *nodes,
+                                size_t count) {
     spki_bit_writer writer;
     if (!spki_stream_begin(stream, MOST_ANNEX_HEAD_BITS + (uint64_t)count * MOST_NODE_BITS,
                            &writer)) {

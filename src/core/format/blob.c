@@ -98,6 +98,29 @@ static const spki_dictionary_plan *choose_parts(spki_packer *packer, const spki_
     return packer->parts.status == SPK_OK ? dictionary : NULL;
 }
 
+/* All that follows the header. */
+static SPKI_NOINLINE void put_sections(spki_bit_writer *writer, const spki_packer *packer,
+                                       const spki_draft *draft, const spki_layout *layout,
+                                       const spki_dictionary_plan *dictionary,
+                                       const spki_slots *slots) {
+    bool has_tables = layout->map_mode != SPKI_MAPS_SLOTS;
+    spki_put_buckets(writer, draft, layout);
+    if (has_tables) {
+        spki_put_rows(writer, draft, layout, &packer->methods);
+        spki_put_columns(writer, draft, layout);
+        spki_put_stream(writer, &draft->groups);
+        spki_put_dictionary(writer, dictionary);
+        spki_put_maps(writer, &packer->maps, layout);
+    } else {
+        spki_put_slot_maps(writer, draft, slots);
+    }
+    spki_put_wide(writer, 0, (unsigned)(0 - (writer->fill + spki_pc_bits(layout))) % 8);
+    if (has_tables) {
+        spki_put_stream(writer, &dictionary->wide);
+    }
+    spki_put_pcs(writer, draft, layout);
+}
+
 spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *blob,
                      uint32_t *full_site, spk_error *error) {
     const spk_allocator *allocator = &packer->allocator;
@@ -137,21 +160,7 @@ spk_status spki_pack(spki_packer *packer, const spki_draft *draft, spk_bytes *bl
     if (!spki_stream_begin(&packer->blob, size * 8, &writer)) {
         return spki_fail_memory(error);
     }
-    spki_put_buckets(&writer, draft, &layout);
-    if (has_tables) {
-        spki_put_rows(&writer, draft, &layout, &packer->methods);
-        spki_put_columns(&writer, draft, &layout);
-        spki_put_stream(&writer, &draft->groups);
-        spki_put_dictionary(&writer, dictionary);
-        spki_put_maps(&writer, &packer->maps, &layout);
-    } else {
-        spki_put_slot_maps(&writer, draft, &slots);
-    }
-    spki_put_wide(&writer, 0, (unsigned)(0 - (writer.fill + spki_pc_bits(&layout))) % 8);
-    if (has_tables) {
-        spki_put_stream(&writer, &dictionary->wide);
-    }
-    spki_put_pcs(&writer, draft, &layout);
+    put_sections(&writer, packer, draft, &layout, dictionary, &slots);
     spki_stream_end(&packer->blob, &writer);
     *blob = (spk_bytes){packer->blob.bytes, (size_t)size};
     SPKI_ASSERT(packer->blob.bit_count == size * 8);
@@ -197,7 +206,7 @@ SPKI_COLD size_t spk_read_sections(const spk_unit *unit, spk_section *out, size_
 /* ---- Verifying ---- */
 
 /* Each check relies on those before it. `scratch` is zeroed. */
-static const char *find_fault(const spki_layout *layout, uint32_t *scratch) {
+static SPKI_NOINLINE const char *find_fault(const spki_layout *layout, uint32_t *scratch) {
     uint32_t *shapes = scratch;
     uint16_t *depths = (uint16_t *)(shapes + layout->stream_size);
     uint8_t *uses = (uint8_t *)(depths + layout->call_count);

@@ -241,8 +241,8 @@ static unsigned choose_payload_width(const uint32_t *count_by_width, unsigned wi
 }
 
 /* Writes the wide entries, and gives each its distance from their end. */
-static void plan_wide_entries(const spk_value *entries, uint32_t wide_tag,
-                              spki_dictionary_plan *plan) {
+static SPKI_NOINLINE void plan_wide_entries(const spk_value *entries, uint32_t wide_tag,
+                                            spki_dictionary_plan *plan) {
     spki_code *codes = plan->codes.items;
     for (size_t i = 0; i < plan->codes.count; i++) {
         spki_bit_writer writer;
@@ -268,7 +268,7 @@ static void set_own_tag(spki_dictionary_plan *plan, size_t number, uint32_t tag)
 
 /* When there is no room, a new tag takes the place and the count of the least used. So no tag is
  * lost that more than one entry in MOST_OWN_TAGS has. */
-static void choose_own_tags(const spki_draft *draft, spki_dictionary_plan *plan) {
+static SPKI_NOINLINE void choose_own_tags(const spki_draft *draft, spki_dictionary_plan *plan) {
     uint32_t uses[MOST_OWN_TAGS] = {0};
     for (size_t i = 0; i < draft->dictionary.count; i++) {
         uint32_t tag = shortest_form(draft->dictionary.items[i]).tag;
@@ -427,8 +427,8 @@ bool spki_may_have_node_faults(const spk_unit *unit) {
 
 /* ---- Checking ---- */
 
-SPKI_COLD const char *spki_check_dictionary(const spki_layout *layout, uint64_t wide_at,
-                                            uint8_t *uses) {
+SPKI_COLD SPKI_NOINLINE const char *spki_check_dictionary(const spki_layout *layout,
+                                                          uint64_t wide_at, uint8_t *uses) {
     spki_bit_reader wide = spki_reader_at(&layout->span, wide_at);
     for (uint32_t i = 0; i < layout->dictionary_count; i++) {
         spki_code code = get_code(layout, i);

@@ -30,12 +30,12 @@ enum {
 
 const uint8_t spki_coded_widths[SPKI_WIDTH_CODE_COUNT] = {EACH_WIDTH(WIDTH_ALONE, 0)};
 
-static const uint32_t width_pairs[SPKI_WIDTH_CODE_COUNT * SPKI_WIDTH_CODE_COUNT][2] = {
+static const uint8_t width_pairs[SPKI_WIDTH_CODE_COUNT * SPKI_WIDTH_CODE_COUNT][2] = {
     PAIRS_WITH(0),  PAIRS_WITH(1),  PAIRS_WITH(2),  PAIRS_WITH(3), PAIRS_WITH(4),  PAIRS_WITH(5),
     PAIRS_WITH(6),  PAIRS_WITH(7),  PAIRS_WITH(8),  PAIRS_WITH(9), PAIRS_WITH(10), PAIRS_WITH(11),
     PAIRS_WITH(12), PAIRS_WITH(16), PAIRS_WITH(20), PAIRS_WITH(32)};
 
-unsigned spki_header_width(uint64_t number) {
+uint8_t spki_header_width(uint64_t number) {
     return spki_coded_widths[spki_width_code(spki_width(number))];
 }
 
@@ -76,16 +76,17 @@ SPKI_INLINE void code_bits(header_coder *coder, uint32_t *field, unsigned width)
     coder->at += width;
 }
 
-SPKI_INLINE void code_width(header_coder *coder, uint32_t *width, uint32_t is_present) {
-    uint32_t code = coder->job == WRITE_HEADER ? spki_width_code(*width) : 0;
+/* Returns the width: the one that was given to write, or the one that was read. */
+SPKI_INLINE uint8_t code_width(header_coder *coder, uint32_t written, uint32_t is_present) {
+    uint32_t code = coder->job == WRITE_HEADER ? spki_width_code(written) : 0;
     code_bits(coder, &code, is_present * SPKI_WIDTH_CODE_BITS);
-    *width = spki_coded_widths[code];
+    return spki_coded_widths[code];
 }
 
 /* Two widths that are neighbours in the layout too. The usual header reads them as one. */
 #define CODE_WIDTHS(coder, layout, first, second, is_present)                                      \
     do {                                                                                           \
-        _Static_assert(offsetof(spki_layout, second) == offsetof(spki_layout, first) + 4,          \
+        _Static_assert(offsetof(spki_layout, second) == offsetof(spki_layout, first) + 1,          \
                        "a pair");                                                                  \
         if (reads_usual(coder)) {                                                                  \
             uint32_t codes;                                                                        \
@@ -93,8 +94,8 @@ SPKI_INLINE void code_width(header_coder *coder, uint32_t *width, uint32_t is_pr
             memcpy((char *)(layout) + offsetof(spki_layout, first), width_pairs[codes],            \
                    sizeof *width_pairs);                                                           \
         } else {                                                                                   \
-            code_width(coder, &(layout)->first, is_present);                                       \
-            code_width(coder, &(layout)->second, is_present);                                      \
+            (layout)->first = code_width(coder, (layout)->first, is_present);                      \
+            (layout)->second = code_width(coder, (layout)->second, is_present);                    \
         }                                                                                          \
     } while (0)
 
@@ -133,8 +134,8 @@ SPKI_INLINE void code_count(header_coder *coder, uint32_t *count, unsigned width
 SPKI_INLINE void code_header(header_coder *coder, spki_layout *layout, header_choices chosen) {
     bool is_usual = reads_usual(coder);
     code_bits(coder, &layout->map_mode, MAP_MODE_BITS);
-    code_width(coder, &chosen.count_width, true);
-    code_width(coder, &layout->pc_width, true);
+    chosen.count_width = code_width(coder, chosen.count_width, true);
+    layout->pc_width = code_width(coder, layout->pc_width, true);
     code_bits(coder, &chosen.has_sizes, 1);
 
     uint32_t has_tables = is_usual || layout->map_mode != SPKI_MAPS_SLOTS;
@@ -275,8 +276,8 @@ static SPKI_NOINLINE uint32_t put_version_2(spki_bit_writer *writer, const spki_
     return layout->parts % HAS_MORE_PARTS | (layout->parts >= HAS_MORE_PARTS ? HAS_MORE_PARTS : 0);
 }
 
-void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout,
-                       const spk_stream *parts) {
+SPKI_NOINLINE void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *layout,
+                                     const spk_stream *parts) {
     spki_bit_writer writer;
     if (!spki_stream_begin(blob, MOST_HEADER_BITS + parts->bit_count, &writer)) {
         return;
@@ -307,7 +308,7 @@ void spki_write_header(spk_stream *blob, const spki_draft *draft, spki_layout *l
     spki_put_wide(&writer, draft->step.frame_size, layout->frame_size_width);
     spki_stream_end(blob, &writer);
     if (layout->parts & SPKI_PART_METHODS) {
-        layout->method_width = spki_index_width(layout->method_count);
+        layout->method_width = (uint8_t)spki_index_width(layout->method_count);
     }
     layout->size = SPK_MAX_BLOB_SIZE;
     if (place_sections(layout, sizes_at) != SPK_OK) {
@@ -398,8 +399,7 @@ spk_status spk_open(spk_unit *unit, const void *blob, size_t size) {
         layout->own_tag_count = tag_count;
         if (tag_count) {
             layout->tags = layout->span.bytes + 1;
-            /* Reads index the tags with no check, so whatever a tag can name must be in the blob.
-             */
+            /* Reads do not check a tag, so whatever one can name must be in the blob. */
             unsigned tag_width =
                 (word >> TAG_WIDTH_AT) % (1U << TAG_WIDTH_BITS) + SPKI_LEAST_TAG_WIDTH;
             if (SPKI_UNLIKELY(size <= sizeof spki_standard_tags) && size <= (size_t)SPKI_TAG_SIZE

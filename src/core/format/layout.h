@@ -50,10 +50,10 @@ typedef struct SPKI_MAY_ALIAS spki_layout {
     uint32_t flags_count, dictionary_count, call_count, stream_size;
     uint32_t map_mode, has_frameless_site;
     uint32_t pc_width, tag_width, payload_width;
-    uint32_t map_offset_width, flags_width; /* each of these four lines is read as one pair */
-    uint32_t position_width, method_width;
-    uint32_t local_count_width, frame_flags_width;
-    uint32_t code_size_width, frame_size_width;
+    uint8_t map_offset_width, flags_width; /* each of these four lines is read as one pair */
+    uint8_t position_width, method_width;
+    uint8_t local_count_width, frame_flags_width;
+    uint8_t code_size_width, frame_size_width;
     spki_sparse_column frame_groups, annexes;
 
     /* Worked out from it. */

@@ -119,9 +119,10 @@ static SPKI_NOINLINE void collect_listed_roots(block_packer *packer) {
 }
 
 static SPKI_COLD uint32_t count_site_roots(const block_packer *packer, size_t site) {
-    uint32_t count = spki_popcount64(packer->sites[site].low_roots);
-    for (size_t word = 0; word < packer->words; word++) {
-        count += spki_popcount64(listed_bitmap(packer, site)[word]);
+    uint32_t count = 0;
+    for (size_t word = 0; word <= packer->words; word++) {
+        count += spki_popcount64(word ? listed_bitmap(packer, site)[word - 1]
+                                      : packer->sites[site].low_roots);
     }
     return count;
 }
@@ -147,7 +148,6 @@ enum { GATHER_STEPS = 6 };
 
 static void plan_gather(uint64_t kept, uint64_t *moves) {
     uint64_t zeros_below = ~kept << 1;
-    SPKI_UNROLL
     for (unsigned step = 0; step < GATHER_STEPS; step++) {
         uint64_t is_odd = zeros_below;
         SPKI_UNROLL
@@ -169,7 +169,8 @@ SPKI_INLINE uint64_t gather_bits(uint64_t bits, const uint64_t *moves) {
     return bits;
 }
 
-static void put_listed(spki_bit_writer *writer, const block_packer *packer, unsigned low_count) {
+static SPKI_NOINLINE void put_listed(spki_bit_writer *writer, const block_packer *packer,
+                                     unsigned low_count) {
     unsigned index_width = packer->layout->index_width;
     for (uint32_t column = 0; column < packer->listed_count; column++) {
         spki_put_wide(writer, packer->plan->list.items[column], index_width);
@@ -206,7 +207,7 @@ static void put_direct(spki_bit_writer *writer, const block_packer *packer) {
     }
 }
 
-static SPKI_COLD void put_runs(spki_bit_writer *writer, const block_packer *packer) {
+static SPKI_COLD SPKI_NOINLINE void put_runs(spki_bit_writer *writer, const block_packer *packer) {
     unsigned index_width = packer->layout->index_width;
     uint32_t end = 0;
     for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
@@ -228,7 +229,7 @@ static SPKI_COLD void put_runs(spki_bit_writer *writer, const block_packer *pack
 }
 
 /* The bits that runs would take, or 0 if a site has too many roots. */
-static SPKI_COLD uint64_t measure_runs(const block_packer *packer) {
+static SPKI_COLD SPKI_NOINLINE uint64_t measure_runs(const block_packer *packer) {
     uint64_t bits = 0;
     for (uint32_t rest = packer->changes; rest; rest &= rest - 1) {
         uint64_t count = count_site_roots(packer, spki_lowest_bit(rest));
@@ -271,8 +272,9 @@ static void write_block(const block_packer *packer, spki_map_block *block) {
 }
 
 /* False when out of memory. */
-static SPKI_NOINLINE bool prepare_for_listed_roots(const spk_allocator *allocator,
-                                                   const spki_draft *draft, spki_maps_plan *plan) {
+static SPKI_COLD SPKI_NOINLINE bool prepare_for_listed_roots(const spk_allocator *allocator,
+                                                             const spki_draft *draft,
+                                                             spki_maps_plan *plan) {
     size_t entries = draft->dictionary.count;
     if (!SPKI_RESERVE(allocator, plan->columns, entries) ||
         !SPKI_RESERVE(allocator, plan->list, entries) ||
@@ -287,8 +289,8 @@ static SPKI_NOINLINE bool prepare_for_listed_roots(const spk_allocator *allocato
     return true;
 }
 
-bool spki_plan_maps(const spk_allocator *allocator, const spki_draft *draft, spki_layout *layout,
-                    spki_maps_plan *plan) {
+SPKI_NOINLINE bool spki_plan_maps(const spk_allocator *allocator, const spki_draft *draft,
+                                  spki_layout *layout, spki_maps_plan *plan) {
     size_t entries = draft->dictionary.count;
     uint32_t site_count = layout->map_mode == SPKI_MAPS_NONE ? 0 : layout->site_count;
     plan->blocks.count = 0;
@@ -505,7 +507,8 @@ static SPKI_COLD const char *check_run(const spki_layout *layout, const uint8_t 
     return check_root_indexes(layout, uses, at, end - first);
 }
 
-SPKI_COLD const char *spki_check_maps(const spki_layout *layout, const uint8_t *uses) {
+SPKI_COLD SPKI_NOINLINE const char *spki_check_maps(const spki_layout *layout,
+                                                    const uint8_t *uses) {
     uint32_t site_count = layout->map_mode == SPKI_MAPS_NONE ? 0 : layout->site_count;
     uint64_t at = layout->maps_at;
     const char *fault = NULL;

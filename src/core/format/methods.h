@@ -11,7 +11,7 @@ SPKI_INLINE uint64_t spki_open_methods(spki_layout *layout, uint64_t at) {
     unsigned length = spki_code_length(word);
     uint64_t last = spki_coded_number(word, length);
     layout->method_id_width = layout->method_width;
-    layout->method_width = spki_width((uint32_t)last);
+    layout->method_width = (uint8_t)spki_width((uint32_t)last);
     layout->method_count = last + 1;
     layout->methods_at = at + 2 * (uint64_t)length + 1;
     return layout->methods_at + layout->method_count * layout->method_id_width;

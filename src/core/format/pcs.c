@@ -49,7 +49,8 @@ void spki_plan_pcs(const spki_draft *draft, spki_layout *layout) {
     layout->bucket_count = (uint32_t)(last_pc >> width) + 1;
 }
 
-void spki_put_buckets(spki_bit_writer *writer, const spki_draft *draft, const spki_layout *layout) {
+SPKI_NOINLINE void spki_put_buckets(spki_bit_writer *writer, const spki_draft *draft,
+                                    const spki_layout *layout) {
     enum { BATCH = 64 };
     const spki_draft_site *sites = draft->sites.items;
     unsigned pc_width = layout->pc_width;

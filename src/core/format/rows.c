@@ -194,8 +194,8 @@ SPKI_INLINE size_t walk_chain(const spki_layout *layout, uint32_t site, spk_call
     return count;
 }
 
-static SPKI_NOINLINE size_t walk_wide_chain(const spki_layout *layout, uint32_t site, spk_call *out,
-                                            size_t capacity) {
+static SPKI_COLD SPKI_NOINLINE size_t walk_wide_chain(const spki_layout *layout, uint32_t site,
+                                                      spk_call *out, size_t capacity) {
     return walk_chain(layout, site, out, capacity, ANY_ROWS);
 }
 
@@ -257,8 +257,8 @@ SPKI_INLINE size_t walk_frames(const spki_layout *layout, uint32_t site, spk_fra
     return count;
 }
 
-static SPKI_NOINLINE size_t walk_wide_frames(const spki_layout *layout, uint32_t site,
-                                             spk_frame *out, size_t capacity) {
+static SPKI_COLD SPKI_NOINLINE size_t walk_wide_frames(const spki_layout *layout, uint32_t site,
+                                                       spk_frame *out, size_t capacity) {
     return walk_frames(layout, site, out, capacity, ANY_ROWS);
 }
 

@@ -19,7 +19,7 @@ SPKI_INLINE unsigned spki_width_code(unsigned width) {
 }
 
 /* The narrowest width that the header can give and that holds `number`. */
-unsigned spki_header_width(uint64_t number);
+uint8_t spki_header_width(uint64_t number);
 
 /* Writes the header into an empty stream, and works out the rest of the layout up to `maps_at`.
  * A failure latches in the stream. `parts` holds the bits of the layout's parts, in order. */

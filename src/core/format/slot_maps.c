@@ -40,7 +40,8 @@ uint64_t spki_plan_slot_maps(const spki_draft *draft, const spki_layout *layout,
            (uint64_t)layout->site_count * slots->width;
 }
 
-void spki_put_slot_maps(spki_bit_writer *writer, const spki_draft *draft, const spki_slots *slots) {
+SPKI_COLD SPKI_NOINLINE void spki_put_slot_maps(spki_bit_writer *writer, const spki_draft *draft,
+                                                const spki_slots *slots) {
     spki_put_wide(writer, slots->type != SPK_REF, 1);
     if (slots->type != SPK_REF) {
         spki_put_wide(writer, slots->type, 8);

@@ -23,7 +23,8 @@ static bool resize_index(spki_index *index, const spk_allocator *allocator, uint
     return true;
 }
 
-bool spki_index_init(spki_index *index, const spk_allocator *allocator, uint32_t window) {
+SPKI_COLD SPKI_NOINLINE bool spki_index_init(spki_index *index, const spk_allocator *allocator,
+                                             uint32_t window) {
     index->window = window;
     return resize_index(index, allocator, FIRST_HEAD_COUNT);
 }
@@ -41,7 +42,7 @@ bool spki_index_grow(spki_index *index, const spk_allocator *allocator) {
     return count < INT32_MAX && SPKI_RESERVE(allocator, index->links, count + 1);
 }
 
-void spki_index_release(spki_index *index, const spk_allocator *allocator) {
+SPKI_COLD SPKI_NOINLINE void spki_index_release(spki_index *index, const spk_allocator *allocator) {
     SPKI_RELEASE_ARRAY(allocator, index->heads);
     SPKI_RELEASE_ARRAY(allocator, index->links);
 }

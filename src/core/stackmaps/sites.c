@@ -163,7 +163,7 @@ static bool is_llvm_alloca_pair(const llvm_site *site, uint32_t base) {
                             is_llvm_alloca_among(site, base, site->first_value, site->first_pair)));
 }
 
-SPKI_COLD static spk_status find_llvm_allocas(llvm_site *site) {
+static SPKI_COLD spk_status find_llvm_allocas(llvm_site *site) {
     for (uint32_t pairs = 0; is_llvm_alloca_pair(site, site->first_alloca); pairs++) {
         if (pairs == MOST_ALLOCA_PAIRS) {
             return refuse_llvm_site(site, SPK_ERROR_UNSUPPORTED,
@@ -220,7 +220,7 @@ static spk_status check_llvm_sizes(const llvm_site *site) {
                                   "has a value of more than 127 bytes, for which there is no type");
 }
 
-static spk_status prepare_llvm_site(llvm_site *site) {
+static SPKI_NOINLINE spk_status prepare_llvm_site(llvm_site *site) {
     const spk_stackmap_options *options = &site->section->options;
     const spki_llvm_record *record = &site->record;
     uint32_t kind =
@@ -289,7 +289,7 @@ static spk_status record_llvm_pair(const llvm_site *site, llvm_location base, ll
     return SPK_OK;
 }
 
-static spk_status record_llvm_roots(const llvm_site *site, spk_recorder *recorder) {
+static SPKI_NOINLINE spk_status record_llvm_roots(const llvm_site *site, spk_recorder *recorder) {
     spk_add_map(recorder);
     if (site->section->options.allocas == SPK_ALLOCAS_ARE_ROOTS) {
         for (uint32_t i = site->first_alloca; i < site->record.location_count; i++) {
@@ -308,8 +308,8 @@ static spk_status record_llvm_roots(const llvm_site *site, spk_recorder *recorde
 /* ---- Steps ---- */
 
 /* `first` is the function's first row, or has an unknown step while there has been none. */
-SPKI_COLD static void record_llvm_step(const llvm_site *site, spk_unwind_row *first,
-                                       spk_recorder *recorder) {
+static SPKI_COLD SPKI_NOINLINE void record_llvm_step(const llvm_site *site, spk_unwind_row *first,
+                                                     spk_recorder *recorder) {
     const spk_stackmap_options *options = &site->section->options;
     /* A statepoint's pc follows its call, and may be in the next row or the next function. */
     uint32_t pc = site->record.pc - (site->shown.kind == SPK_STACKMAP_STATEPOINT);
@@ -329,7 +329,7 @@ SPKI_COLD static void record_llvm_step(const llvm_site *site, spk_unwind_row *fi
 
 /* ---- Sites ---- */
 
-static spk_status record_llvm_site(llvm_site *site, spk_recorder *recorder) {
+static SPKI_NOINLINE spk_status record_llvm_site(llvm_site *site, spk_recorder *recorder) {
     const spk_stackmap_options *options = &site->section->options;
     site->handle = spk_begin_site(recorder, site->record.pc, site->flags);
     if (!options->describe) {
@@ -351,8 +351,8 @@ static spk_status record_llvm_site(llvm_site *site, spk_recorder *recorder) {
     return status;
 }
 
-spk_status spk_stackmaps_record(const spk_stackmaps *maps, spk_recorder *recorder,
-                                spk_error *error) {
+SPKI_COLD spk_status spk_stackmaps_record(const spk_stackmaps *maps, spk_recorder *recorder,
+                                          spk_error *error) {
     const spki_llvm_section *section = (const spki_llvm_section *)maps;
     if (!section || !section->has_function) {
         return spki_fail(error, SPK_ERROR_MISUSE, "spk_stackmaps_next has not given a function");

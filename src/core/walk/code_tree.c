@@ -25,8 +25,8 @@ typedef struct tree_edit {
 typedef struct tree_change {
     const spk_allocator *allocator;
     spki_code_node *made; /* a list, to release on failure */
-    spki_code_node *old[2 * TREE_MOST_LEVELS];
     size_t old_count;
+    spki_code_node *old[2 * TREE_MOST_LEVELS];
 } tree_change;
 
 /* The last item whose key is at most `address`, or the first item. */
@@ -169,11 +169,9 @@ static bool tree_replace_child(tree_change *change, spki_code_node *old, size_t 
 
 /* Applies `edit` to `node`, which is item `index` of `parent`, and turns it into the parent's edit.
  * A node that would be too small takes in a neighbour. A null node is a new root, at `height`. */
-static bool tree_edit_level(tree_change *change, spki_code_node *node, unsigned height,
-                            const spki_code_node *parent, size_t index, tree_edit *edit) {
-    if (SPKI_FOR_SPEED && height && node && edit->count == 1 && edit->dropped == 1) {
-        return tree_replace_child(change, node, index, edit);
-    }
+static SPKI_NOINLINE bool tree_edit_level(tree_change *change, spki_code_node *node,
+                                          unsigned height, const spki_code_node *parent,
+                                          size_t index, tree_edit *edit) {
     static const spki_code_node no_items = {0};
     const spki_code_node *source = node ? node : &no_items;
     spki_code_node *neighbour = NULL;
@@ -226,8 +224,11 @@ bool spki_tree_change(const spk_allocator *allocator, spki_code_node **root, uin
     change.made = NULL;
     change.old_count = 0;
     for (unsigned height = 0; height == 0 || path[height] || edit.count > 1; height++) {
-        if (!tree_edit_level(&change, path[height], height, path[height + 1], indexes[height + 1],
-                             &edit)) {
+        spki_code_node *node = path[height];
+        bool is_usual = SPKI_FOR_SPEED && height && node && edit.count == 1 && edit.dropped == 1;
+        if (!(is_usual ? tree_replace_child(&change, node, indexes[height + 1], &edit)
+                       : tree_edit_level(&change, node, height, path[height + 1],
+                                         indexes[height + 1], &edit))) {
             spki_release_nodes(allocator, change.made);
             return false;
         }

@@ -43,10 +43,6 @@ typedef struct root_judge {
     spk_error *error;
     spk_status status;
 
-    located_root batch[RULES_BATCH];
-    size_t batch_count;
-    bool batch_has_all; /* so the blob is read only once */
-
     uint32_t root_count;
     bool any_derived;
     uintptr_t first_address, differences; /* the bits in which any address differs from the first */
@@ -56,6 +52,10 @@ typedef struct root_judge {
     root_claims *table;
     size_t table_size, table_used;
     uint64_t first_hash, hash_span; /* of the part that is being judged */
+
+    bool batch_has_all; /* so the blob is read only once */
+    size_t batch_count;
+    located_root batch[RULES_BATCH];
 } root_judge;
 
 typedef void root_action(root_judge *judge, const located_root *root);

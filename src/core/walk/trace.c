@@ -73,8 +73,8 @@ spk_status spk_walk_trace(spk_walker *walker, const spk_stack_top *top, spk_trac
 
 /* Steps the interrupted frame, of whose registers only the two pointers are known. A frame pointer
  * that is saved below the stack pointer has been popped, and so is in its register again. */
-static bool trace_step_interrupted(spk_walker *walker, const spk_code *code, const spk_unit *unit,
-                                   uint32_t pc) {
+static SPKI_NOINLINE bool trace_step_interrupted(spk_walker *walker, const spk_code *code,
+                                                 const spk_unit *unit, uint32_t pc) {
     const spk_walker_options *options = &walker->options;
     int32_t fp_offset = options->saved_fp_offset;
     spk_step step = {SPK_STEP_FROM_REGISTER, 0, options->fp_register, 0 - (uint32_t)fp_offset, 0};

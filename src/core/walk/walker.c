@@ -17,8 +17,7 @@ static const char *walker_find_fault(const spk_walker_options *options) {
         (options->saved_fp_offset == 0 && !options->steps_by_size)) {
         return "`saved_fp_offset` is not negative";
     }
-    if (options->saved_fp_offset ==
-        (options->return_offset ? options->return_offset : -(int32_t)sizeof(uintptr_t))) {
+    if (options->saved_fp_offset == options->return_offset) {
         return "`saved_fp_offset` is where the return address lies";
     }
     return NULL;
@@ -26,29 +25,36 @@ static const char *walker_find_fault(const spk_walker_options *options) {
 
 SPKI_COLD spk_walker *spk_walker_create(spk_code_map *map, const spk_walker_options *options,
                                         const spk_allocator *allocator) {
-    spk_walker made = {.map = map, .allocator = spki_allocator_or_libc(allocator)};
-    spk_walker_options *taken = &made.options;
-    made.options_fault = SPKI_TAKE_SIZED(spk_walker_options, taken, options, NULL) == SPK_OK
-                             ? walker_find_fault(taken)
-                             : "the options lack their `struct_size`";
-    if (taken->return_offset == 0) {
-        taken->return_offset = -(int32_t)sizeof(uintptr_t);
+    spk_walker_options taken;
+    bool has_size = SPKI_TAKE_SIZED(spk_walker_options, &taken, options, NULL) == SPK_OK;
+    if (taken.return_offset == 0) {
+        taken.return_offset = -(int32_t)sizeof(uintptr_t);
     }
-    made.least_fixed_size = spki_least_fixed_size(taken);
-    size_t cache_size = SPKI_MIN(taken->cache_size - 1, SPK_MAX_WALK_CACHE - 1) + 1;
-    size_t cache_at = (sizeof made + sizeof(spk_register) * 2 * taken->register_count + 7) / 8 * 8;
-    made.size = cache_at + spki_size_cache(&made.cache, cache_size);
-    spk_walker *walker = map ? spki_allocate(&made.allocator, 1, made.size) : NULL;
+    spki_site_cache cache;
+    size_t cache_size = SPKI_MIN(taken.cache_size - 1, SPK_MAX_WALK_CACHE - 1) + 1;
+    size_t cache_at =
+        (sizeof(spk_walker) + sizeof(spk_register) * 2 * taken.register_count + 7) / 8 * 8;
+    size_t size = cache_at + spki_size_cache(&cache, cache_size);
+    spk_allocator kept = spki_allocator_or_libc(allocator);
+    spk_walker *walker = map ? spki_allocate(&kept, 1, size) : NULL;
     if (!walker) {
         return NULL;
     }
-    *walker = made;
+    memset(walker, 0, sizeof *walker);
+    walker->map = map;
+    walker->allocator = kept;
+    walker->size = size;
+    walker->cache = cache;
+    walker->options = taken;
+    walker->options_fault =
+        has_size ? walker_find_fault(&taken) : "the options lack their `struct_size`";
+    walker->least_fixed_size = spki_least_fixed_size(&taken);
     walker->registers = (spk_register *)(walker + 1);
     spki_place_cache(&walker->cache, (char *)walker + cache_at);
     walker->machine = (spk_machine){.struct_size = sizeof walker->machine,
                                     .registers = walker->registers,
-                                    .register_count = taken->register_count,
-                                    .types = taken->types};
+                                    .register_count = taken.register_count,
+                                    .types = taken.types};
     walker->frame.machine = &walker->machine;
     return walker;
 }
