@@ -1,5 +1,5 @@
-/* The README's chart: the geometric means as two panels of bars. It holds no text from the input.
- */
+/* The README's chart: the geometric means as two panels of bars. It holds no text from
+ * the input. */
 #include "parts.h"
 
 enum { WIDTH = 860, HEIGHT = 330, PANEL = 430, LABELS = 150, BARS = 210, TOP = 74, PLOT = 224 };

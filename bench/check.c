@@ -1,5 +1,5 @@
-/* Before anything is timed: both sides must do the same work, and the baseline must be HotSpot's.
- */
+/* Before anything is timed: both sides must do the same work, and the baseline must
+ * be HotSpot's. */
 #include "cli/report.h"
 #include "parts.h"
 #include "reads.h"

@@ -130,8 +130,8 @@ static void list_sites(exiting *run) {
     }
 }
 
-/* Gives the sites all the registers, frame and literals that they name, and fills those at random.
- */
+/* Gives the sites all the registers, frame and literals that they name, and fills those
+ * at random. */
 static void make_machine(exiting *run) {
     const int64_t word = sizeof(uint64_t);
     int64_t ends[FLAT_AREA_COUNT] = {0};

@@ -87,6 +87,7 @@ static size_t size_without_maps(const workload *work, size_t index, spk_recorder
     spk_recorder_reset(recorder);
     spk_set_code_size(recorder, unit->code_size);
     spk_set_frame_size(recorder, unit->frame_size);
+    spk_set_describes(recorder, unit->describes);
     for (uint32_t i = 0; i < unit->sites.count; i++) {
         spki_ir_site site = work->ir.sites.items[unit->sites.first + i];
         site.has_map = false;

@@ -1,12 +1,12 @@
-/* The collector's whole job on real stacks: find each frame's unit, call back for each root, step.
- */
+/* The collector's whole job on real stacks: find each frame's unit, call back for each
+ * root, step. */
 #include "parts.h"
 #include "stacks.h"
 #include "walk/prefetch.h"
 
 #include <stdlib.h>
 
-enum { HOTSPOT_SP = 8, HOTSPOT_FP = 10 };
+enum { HOTSPOT_SP = 8, HOTSPOT_FP = 10, CACHE_BYTES = 256 * 1024 };
 
 typedef struct walk_job {
     laid_stacks laid;
@@ -143,12 +143,12 @@ typedef struct walk_measure {
 } walk_measure;
 
 static const walk_measure walk_measures[] = {
-    {"walk", walk_hotspot, walk_ours, SPK_MAX_WALK_CACHE, {false, false}, false},
-    {"walk_flat", walk_flat, walk_ours, SPK_MAX_WALK_CACHE, {false, false}, false},
+    {"walk", walk_hotspot, walk_ours, CACHE_BYTES, {false, false}, false},
+    {"walk_flat", walk_flat, walk_ours, CACHE_BYTES, {false, false}, false},
     /* This cache holds one site, and no frame repeats the one before: so each is a miss. */
     {"walk_first", walk_hotspot, walk_ours, 1, {.drops_repeats = true}, false},
-    {"walk_saved", walk_hotspot, walk_ours, SPK_MAX_WALK_CACHE, {.saves_registers = true}, false},
-    {"walk_removing", walk_hotspot, walk_ours, SPK_MAX_WALK_CACHE, {false, false}, true},
+    {"walk_saved", walk_hotspot, walk_ours, CACHE_BYTES, {.saves_registers = true}, false},
+    {"walk_removing", walk_hotspot, walk_ours, CACHE_BYTES, {false, false}, true},
     {"walk_by_frames", walk_hotspot, walk_by_frames, 0, {false, false}, false}};
 
 static uint64_t *digest_stacks(walk_job *job, pass_function *side) {

@@ -55,6 +55,7 @@ static spk_status decode_unit(workload *work, spki_hotspot_decoder *decoder,
     ir_unit unit = {.sites.first = (uint32_t)work->ir.sites.count,
                     .code_size = method->code_size,
                     .frame_size = method->frame_size,
+                    .describes = method->describes,
                     .scopes_size = (uint32_t)method->scopes.size,
                     .maps_size = (uint32_t)method->oop_maps.size};
     spk_status status = spki_hotspot_begin_method(decoder, method, error);
@@ -98,6 +99,7 @@ void record_unit(const workload *work, size_t index, spk_recorder *recorder) {
     spk_recorder_reset(recorder);
     spk_set_code_size(recorder, unit->code_size);
     spk_set_frame_size(recorder, unit->frame_size);
+    spk_set_describes(recorder, unit->describes);
     for (uint32_t i = 0; i < unit->sites.count; i++) {
         spki_ir_record_site(&work->ir, &work->ir.sites.items[unit->sites.first + i], recorder);
     }

@@ -9,6 +9,7 @@
 typedef struct ir_unit {
     spki_ir_span sites;
     uint32_t code_size, frame_size;
+    spk_describes describes;
     uint32_t scopes_size, maps_size; /* as captured */
 } ir_unit;
 

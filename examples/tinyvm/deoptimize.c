@@ -89,8 +89,8 @@ spk_exit *create_exits(vm *vm) {
 
 /* ---- Resuming ---- */
 
-/* The values are in place already. Each monitor follows them, as its owner and its lock's address.
- */
+/* The values are in place already. Each monitor follows them, as its owner and its
+ * lock's address. */
 static void push_restored_frames(vm *vm, value *slots, const spk_exit_result *restored) {
     for (uint32_t i = 0; i < restored->frame_count; i++) {
         const spk_exit_frame *next = &restored->frames[i];

@@ -29,8 +29,8 @@ static bool returns_object(int function) {
 static void write_integer(generator *g, int depth);
 static void write_object(generator *g, int depth);
 
-/* Like printf, but %i and %o stand for a random integer and object expression, and %d for an int.
- */
+/* Like printf, but %i and %o stand for a random integer and object expression, and %d for
+ * an int. */
 static void put(generator *g, int depth, const char *pattern, ...) {
     va_list numbers;
     va_start(numbers, pattern);

@@ -106,8 +106,8 @@ static bool enter_join(jit *j, join *here, bool from_above) {
     return here->model;
 }
 
-/* The arguments are on top of the stack. If the function is inlined, its result takes their place.
- */
+/* The arguments are on top of the stack. If the function is inlined, its result takes
+ * their place. */
 static bool compile_body(jit *j, function *function) {
     join *joins = allocate_or_exit((size_t)function->length + 1, sizeof *joins);
     inlined_frame *frame = &j->frames[j->frame_count++];

@@ -80,8 +80,8 @@ typedef struct jit {
     uint64_t escaping; /* a bit for each */
 } jit;
 
-/* Where the frame keeps a slot. For one that has a register, the caller's value of that register.
- */
+/* Where the frame keeps a slot. For one that has a register, the caller's value of
+ * that register. */
 static inline int32_t spill_offset(int slot) {
     return -(int32_t)sizeof(value) * (slot + 1);
 }

@@ -4,8 +4,8 @@
  * interpreter last saw there. RAX, RCX, RDX, RSI, RDI and R11 are scratch. */
 #include "jit.h"
 
-/* The arguments are for runtime_stub, which is also the entry of a function that is not compiled.
- */
+/* The arguments are for runtime_stub, which is also the entry of a function that is
+ * not compiled. */
 static spk_site_handle call_and_record(jit *j, const instruction *instruction, site_kind kind) {
     x86_set(j->a, RDI, (uintptr_t)j->vm);
     x86_set(j->a, RSI, (uintptr_t)instruction);

@@ -12,8 +12,8 @@ extern "C" {
 
 /* ---- What is kept beside a blob ---- */
 
-/* Names are meant to be UTF-8. They are counted, so they may hold a 0 byte and do not end in one.
- */
+/* Names are meant to be UTF-8. They are counted, so they may hold a 0 byte and do not end
+ * in one. */
 typedef struct spk_method {
     uint32_t id;
     spk_bytes name;
@@ -111,8 +111,8 @@ SPK_API spk_status spk_archive_finish(spk_archive_writer *writer, spk_error *err
 typedef struct spk_archive spk_archive;
 
 /* Checks the header and the index. `data` must outlive the archive. On failure `*archive` is null,
- * which the functions below take as an archive with no units. A null `archive` is SPK_ERROR_MISUSE.
- */
+ * which the functions below take as an archive with no units. A null `archive`
+ * is SPK_ERROR_MISUSE. */
 SPK_API spk_status spk_archive_open(spk_archive **archive, const void *data, size_t size,
                                     const spk_allocator *allocator, spk_error *error);
 SPK_API void spk_archive_close(spk_archive *archive); /* accepts null */

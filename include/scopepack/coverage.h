@@ -167,8 +167,8 @@ SPK_API spk_status spk_coverage_write(spk_coverage *coverage, const spk_writer *
 SPK_API spk_status spk_coverage_read(spk_coverage **coverage, const void *image, size_t size,
                                      const spk_allocator *allocator, spk_error *error);
 
-/* How many records spk_coverage_read left out. If any, `why` (optional) gets the first one's cause.
- */
+/* How many records spk_coverage_read left out. If any, `why` (optional) gets the first
+ * one's cause. */
 SPK_API size_t spk_coverage_left_out(const spk_coverage *coverage, spk_error *why);
 
 /* Adds the counts of a profile, indexed or in LLVM's text form, to the functions that it names.

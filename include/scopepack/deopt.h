@@ -26,8 +26,8 @@ typedef enum spk_type_class {
 
 /* Either field may be 0 for its default, whatever the other is. Host types have no default width.
  * The standard types are as wide as their names say: `bool` is 1 byte; `word`, `addr` and `ref` are
- * as wide as a pointer; `ref` is a reference; `cref` is 4 bytes, encoded; `i8` to `i64` are signed.
- */
+ * as wide as a pointer; `ref` is a reference; `cref` is 4 bytes, encoded; `i8` to `i64`
+ * are signed. */
 typedef struct spk_type_info {
     uint16_t width;     /* in bytes */
     uint8_t type_class; /* an spk_type_class */
@@ -86,8 +86,8 @@ typedef enum spk_datum_form {
  * with no args are dead. A selector or a piece that is dead or is a handle is SPK_ERROR_BAD_INPUT.
  *
  * Typed pieces are read raw, whatever their own types, and must add up to the width of the type
- * that the node's tag names. The joined value is then taken as if one place had held it.
- */
+ * that the node's tag names. The joined value is then taken as if one place had
+ * held it. */
 typedef struct spk_datum {
     uint8_t form;   /* an spk_datum_form */
     uint8_t type;   /* as recorded; SPK_REF for objects; SPK_WORD for ops, markers, plain pieces */
@@ -116,8 +116,8 @@ typedef struct spk_datum {
  * and if a select's selector is a node, a literal or a marker, as its arm is then read late.
  *
  * A callback may walk the stack, and may deoptimize through another spk_deopt. It may leave by
- * longjmp or a C++ exception, as may the machine's `read` and the allocator: see spk_deopt_clear.
- */
+ * longjmp or a C++ exception, as may the machine's `read` and the allocator:
+ * see spk_deopt_clear. */
 typedef struct spk_host {
     size_t struct_size;
     void *context;
@@ -240,8 +240,8 @@ SPK_API void spk_deopt_destroy(spk_deopt *deopt);
 SPK_API spk_status spk_deopt_run(spk_deopt *deopt, const spk_unit *unit, uint32_t site,
                                  const spk_machine *machine, spk_error *error);
 
-/* Never null. It and all that it points to are valid until the object is run, cleared or destroyed.
- */
+/* Never null. It and all that it points to are valid until the object is run, cleared
+ * or destroyed. */
 SPK_API const spk_deopt_result *spk_deopt_result_of(const spk_deopt *deopt);
 
 /* Releases the last run's handles, newest first, and empties the result. Locks stay held. A
@@ -267,8 +267,8 @@ typedef struct spk_peeked {
  * SPK_ERROR_UNAVAILABLE means that the value is dead, is in an unsaved register or in memory that
  * may not be read, or takes a callback or nested nodes to compute. `source` is set even so, which
  * lets you look up a literal or show an object's args. It is SPK_ERROR_LIMIT if the selects on the
- * way have more than 2^21 args in all. Other failures are as for spk_deopt_run. `out` may be null.
- */
+ * way have more than 2^21 args in all. Other failures are as for spk_deopt_run. `out` may
+ * be null. */
 SPK_API spk_status spk_peek(const spk_unit *unit, uint32_t site, const spk_machine *machine,
                             spk_value value, spk_peeked *out, spk_error *error);
 

@@ -52,8 +52,8 @@ typedef struct spk_exit_options {
     bool (*box)(void *context, const spk_datum *value, spk_datum *out);
 
     /* The slot for an SPK_DATUM_HANDLE, tag and all. It runs last, while slots are being written,
-     * so it must return, and neither collect nor exit. The handles are released right afterwards.
-     */
+     * so it must return, and neither collect nor exit. The handles are released
+     * right afterwards. */
     uint64_t (*slot_of)(void *context, const spk_datum *handle);
 } spk_exit_options;
 
@@ -126,8 +126,7 @@ typedef struct spk_exit_target {
  * has been written and every handle has been released, but what `lock` has retaken stays locked.
  *
  * The general path is for:
- * - a site with nodes, markers, boxed types, SPK_MEM or SPK_ADDRESS values, or registers from 512
- * on;
+ * - a site with nodes, markers, boxed types, SPK_MEM or SPK_ADDRESS values, or a register past 511;
  * - one with a lock that is eliminated or is not on the stack, or in the build for size, any lock;
  * - one with more than 32 frames, 256 live values or 65,535 slots;
  * - a machine with `read`, or whose table has a needed register by `address` or in under 8 bytes.

@@ -176,8 +176,8 @@ typedef struct spk_check_result {
     uint64_t reserved[5];
 } spk_check_result;
 
-/* Reports the most called first. Contradictions are a result, not an error. `options` may be null.
- */
+/* Reports the most called first. Contradictions are a result, not an error. `options` may
+ * be null. */
 SPK_API spk_status spk_profile_check(const spk_profile *profile, const spk_check_options *options,
                                      spk_check_result *result, spk_error *error);
 

@@ -75,8 +75,8 @@ SPK_API void spk_abandon_site(spk_recorder *recorder);
 SPK_API spk_mark spk_set_mark(spk_recorder *recorder);
 
 /* Abandons all sites begun since `mark`, an open one too. The mark stays valid; later ones do not.
- * An error stays latched, and what was set for earlier sites or for the unit stays set.
- */
+ * An error stays latched, and what was set for earlier sites or for the unit
+ * stays set. */
 SPK_API void spk_abandon_since(spk_recorder *recorder, spk_mark mark);
 
 /* ---- Lists of values ---- */

@@ -55,8 +55,8 @@ SPK_API const uint8_t *spk_stream_data(const spk_stream *stream);
 /* ---- Reading ---- */
 
 /* Owns nothing and may be copied. It never reads outside its bytes. An overrun, or an integer too
- * large for the type asked for, latches SPK_ERROR_BAD_INPUT; that read and all later ones give 0.
- */
+ * large for the type asked for, latches SPK_ERROR_BAD_INPUT; that read and all later ones
+ * give 0. */
 typedef struct spk_read_stream {
     uint64_t opaque[6];
 } spk_read_stream;

@@ -16,7 +16,8 @@ extern "C" {
 #endif
 
 /* The first three are for spk_walker_options. SPK_STUB_TARGET is the register that names the
- * function to enter, and SPK_STUB_ARGUMENT holds the first argument of a C call. */
+ * function to enter, and SPK_STUB_ARGUMENT holds the first argument of a C call. Names in SPKI_ are
+ * not for you. */
 #if defined(__x86_64__)
 enum {
     SPK_STUB_REGISTERS = 33,
@@ -27,7 +28,7 @@ enum {
     SPK_STUB_WORDS = 16,
     SPK_STUB_FIRST_VECTOR = 17
 };
-#define SPK_STUB_JUMP(function) "movq " function "@GOTPCREL(%rip), %r11\n jmp spk_enter_runtime\n"
+#define SPKI_STUB_JUMP(function) "movq " function "@GOTPCREL(%rip), %r11\n jmp spk_enter_runtime\n"
 #elif defined(__AARCH64EL__)
 enum {
     SPK_STUB_REGISTERS = 96,
@@ -38,7 +39,7 @@ enum {
     SPK_STUB_WORDS = 32,
     SPK_STUB_FIRST_VECTOR = 64
 };
-#define SPK_STUB_JUMP(function)                                                                    \
+#define SPKI_STUB_JUMP(function)                                                                   \
     "hint 34\n adrp x17, :got:" function "\n ldr x17, [x17, :got_lo12:" function "]\n"             \
     "b spk_enter_runtime\n"
 #else
@@ -62,7 +63,7 @@ __attribute__((visibility("hidden"))) void spk_enter_runtime(void);
  * calls, as LLVM's does. `function` must have external C linkage. Declare `name` yourself. */
 #define SPK_DEFINE_STUB(name, function)                                                            \
     __asm__(".pushsection .text\n .balign 16\n .globl " #name "\n .type " #name                    \
-            ", %function\n" #name ":\n" SPK_STUB_JUMP(#function) ".popsection\n")
+            ", %function\n" #name ":\n" SPKI_STUB_JUMP(#function) ".popsection\n")
 
 /* The frame that called the stub, for a walk to begin at, or for `step_over` to go on at. A null
  * `frame` gives an empty stack. */

@@ -95,8 +95,8 @@ typedef enum spk_op {
     SPK_OP_OBJECT = 0, /* its class, then its fields. Only fields may close a cycle */
     SPK_OP_SELECT = 1, /* a selector, a fallback for a negative selector, then candidates */
     SPK_OP_PIECES = 2, /* the parts of one wide value, least significant first */
-    /* The same, and the node's tag is that value's type. No part is a node, a literal or a marker
-     */
+    /* The same, and the node's tag is that value's type. No part is a node, a literal or
+     * a marker */
     SPK_OP_TYPED_PIECES = 3,
     SPK_OP_KEYED_OBJECT = 4, /* an object: its class, then a key and a value for each field */
     SPK_FIRST_HOST_OP = 16   /* up to 255: operands of a computation that the host replays */

@@ -87,13 +87,11 @@ typedef struct spk_walk_frame {
 
 /* ---- The walker ---- */
 
-#define SPK_MAX_WALK_CACHE 262144U /* bytes */
-
-/* How the host's frames are built. Offsets count from the caller's stack pointer, as in spk_step.
- */
+/* How the host's frames are built. Offsets count from the caller's stack pointer, as
+ * in spk_step. */
 typedef struct spk_walker_options {
     size_t struct_size;
-    size_t cache_size;          /* bytes; 0 for SPK_MAX_WALK_CACHE. It holds at least one site */
+    size_t cache_size;          /* bytes, from one site up to 256 KiB; 0 for that */
     const spk_type_info *types; /* as in spk_machine; borrowed */
 
     uint16_t register_count;           /* the walk carries the registers below this number */
@@ -102,8 +100,8 @@ typedef struct spk_walker_options {
     bool base_is_sp;    /* SPK_STACK offsets count from sp; else from fp */
 
     /* Where a usual frame saves its caller's frame pointer: -16 on x86-64 and AArch64. The frame's
-     * own frame pointer points there. With `steps_by_size` it may be 0, for frames that have none.
-     */
+     * own frame pointer points there. With `steps_by_size` it may be 0, for frames that
+     * have none. */
     int32_t saved_fp_offset;
     int32_t return_offset; /* of the return address; 0 for the word below the caller's sp */
 

@@ -36,8 +36,8 @@ struct OrcThread::State {
 
     const OrcRuntime::State &runtime;
     Walker walker{create_walker(0)};
-    Walker sampler{create_walker(SPK_MAX_WALK_CACHE / 4)}; /* a signal may interrupt a walk */
-    std::vector<Deopt> idle_deopts{};                      /* a guard may fail under another */
+    Walker sampler{create_walker(65536)}; /* a signal may interrupt a walk */
+    std::vector<Deopt> idle_deopts{};     /* a guard may fail under another */
     std::atomic<Activation *> innermost{nullptr};
 
     /* ---- Walking ---- */

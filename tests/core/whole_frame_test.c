@@ -1,5 +1,5 @@
-/* spk_add_frame has a path of its own, which must give the bytes of the calls that it stands for.
- */
+/* spk_add_frame has a path of its own, which must give the bytes of the calls that it
+ * stands for. */
 #include "core/blobs.h"
 #include "support/support.h"
 

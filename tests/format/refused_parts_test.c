@@ -212,6 +212,18 @@ Test(refused_details, each_of_the_unit) {
     EXPECT_REFUSED(OF_UNIT(.kind = SPK_STEP_UNKNOWN, .reg = 1), untidy_step);
 }
 
+static sketch *of_three_saves(uint32_t last) {
+    sketch *s = of_more_parts(HAS_UNIT_DETAILS);
+    add_fields(&s->unit_details, "0:2 0:2 3:7 4:4 0:4 0:4 3:4 5:4 %u:4", last);
+    return s;
+}
+
+Test(refused_details, a_register_that_is_saved_twice) {
+    EXPECT_ACCEPTED(of_three_saves(0)); /* the step's row names no saved register */
+    EXPECT_REFUSED(of_three_saves(3), "the unit saves a register twice");
+    EXPECT_REFUSED(of_three_saves(5), "the unit saves a register twice");
+}
+
 /* ---- New kinds ---- */
 
 typedef enum setting { VERSION_1, WITHOUT_THE_PART, WITH_THE_PART } setting;

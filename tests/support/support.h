@@ -1,5 +1,5 @@
-/* What many tests need: seeded random numbers, and an allocator and a writer that fail on demand.
- */
+/* What many tests need: seeded random numbers, and an allocator and a writer that fail
+ * on demand. */
 #ifndef SPK_TESTS_SUPPORT_H
 #define SPK_TESTS_SUPPORT_H
 

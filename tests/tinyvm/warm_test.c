@@ -1,5 +1,5 @@
-/* Once its caches are warm, scopepack allocates nothing for tinyvm's exits, collections and throws.
- */
+/* Once its caches are warm, scopepack allocates nothing for tinyvm's exits, collections
+ * and throws. */
 #include "vm.h"
 
 #include <criterion/criterion.h>

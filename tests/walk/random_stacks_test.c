@@ -117,7 +117,7 @@ static spk_status collect_frame_by_frame(void) {
 }
 
 Test(random_stacks, every_cache_and_either_call_move_the_same_roots) {
-    const size_t cache_sizes[] = {1, 4096, SPK_MAX_WALK_CACHE};
+    const size_t cache_sizes[] = {1, 4096, 262144};
     for (uint32_t unit = 0; unit < UNITS; unit++) {
         make_site(&sites[unit], A + unit * UNIT_SIZE);
     }

@@ -383,11 +383,12 @@ Test(walker, a_site_that_an_older_walk_decoded_is_not_kept) {
 }
 
 Test(walker, its_cache_is_as_large_as_the_host_says) {
-    const size_t sizes[] = {0, 1, 5000, 65536, SPK_MAX_WALK_CACHE, SIZE_MAX};
+    const size_t most = 262144;
+    const size_t sizes[] = {0, 1, 5000, 65536, most, SIZE_MAX};
     for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
         test_heap heap = {0};
         spk_allocator allocator = test_allocator(&heap);
-        size_t size = sizes[i] - 1 < SPK_MAX_WALK_CACHE ? sizes[i] : SPK_MAX_WALK_CACHE;
+        size_t size = sizes[i] - 1 < most ? sizes[i] : most;
         options.cache_size = sizes[i];
         spk_walker_destroy(spk_walker_create(map, &options, &allocator));
         cr_assert(heap.peak_bytes >= size && heap.peak_bytes <= size + 2560);

@@ -16,8 +16,8 @@ SPKI_INTERNAL const uint8_t spki_ones_in_byte[256];
 
 #define SPKI_MASK(width) (((uint64_t)1 << (width)) - 1)
 
-/* The low `width` bits, for a width of 0 to 63. The table takes one instruction, and a shift three.
- */
+/* The low `width` bits, for a width of 0 to 63. The table takes one instruction, and a
+ * shift three. */
 SPKI_INLINE uint64_t spki_mask(size_t width) {
     SPKI_ASSERT(width < 64);
     return SPKI_FOR_SPEED ? spki_masks[width] : SPKI_MASK(width);

@@ -44,6 +44,14 @@
 #define SPKI_INLINE static inline SPKI_UNUSED
 #endif
 
+/* Functions are not padded, but for the few whose speed moves by several percent with their place.
+ */
+#if defined(__GNUC__) && SPKI_FOR_SPEED
+#define SPKI_ALIGNED __attribute__((aligned(64)))
+#else
+#define SPKI_ALIGNED
+#endif
+
 /* Before a loop of a few steps, whose count is a constant. */
 #if defined(__GNUC__) && SPKI_FOR_SPEED
 #define SPKI_UNROLL _Pragma("GCC unroll 8")

@@ -64,8 +64,8 @@ static uint64_t table_bits(const spki_packer *packer, const spki_layout *layout)
 
 /* Writes the parts that the unit needs, and those that pay. Returns the dictionary to use, or null
  * when out of memory. */
-static const spki_dictionary_plan *choose_parts(spki_packer *packer, const spki_draft *draft,
-                                                spki_layout *layout) {
+static SPKI_NOINLINE const spki_dictionary_plan *
+choose_parts(spki_packer *packer, const spki_draft *draft, spki_layout *layout) {
     const spki_dictionary_plan *dictionary = &packer->standard;
     if (dictionary->lacks_tags && layout->map_mode != SPKI_MAPS_SLOTS) {
         if (!spki_plan_dictionary(&packer->allocator, draft, NULL, &packer->own)) {

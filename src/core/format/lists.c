@@ -391,8 +391,8 @@ SPKI_INLINE size_t read_live_slots(const spki_layout *layout, const spk_list *li
     return list->count;
 }
 
-size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *out,
-                       size_t capacity) {
+SPKI_ALIGNED size_t spk_read_values(const spk_unit *unit, const spk_list *list, spk_value *out,
+                                    size_t capacity) {
     const spki_layout *layout = spki_layout_of(unit);
     spki_list_handle handle = spki_handle_of(list);
     if (!SPKI_FOR_SPEED || SPKI_UNLIKELY(handle.index_width == 0 ||

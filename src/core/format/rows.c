@@ -9,7 +9,7 @@
 
 /* ---- Writing ---- */
 
-void spki_plan_rows(const spki_draft *draft, spki_layout *layout) {
+SPKI_NOINLINE void spki_plan_rows(const spki_draft *draft, spki_layout *layout) {
     /* The OR of some numbers is as wide as the largest. */
     uint32_t positions = 0;
     uint32_t methods = 0;
@@ -262,8 +262,8 @@ static SPKI_COLD SPKI_NOINLINE size_t walk_wide_frames(const spki_layout *layout
     return walk_frames(layout, site, out, capacity, ANY_ROWS);
 }
 
-static SPKI_NOINLINE size_t read_frames(const spki_layout *layout, uint32_t site, spk_frame *out,
-                                        size_t capacity) {
+static SPKI_NOINLINE SPKI_ALIGNED size_t read_frames(const spki_layout *layout, uint32_t site,
+                                                     spk_frame *out, size_t capacity) {
     if (SPKI_UNLIKELY(site >= layout->site_count)) {
         return 0;
     }

@@ -19,8 +19,8 @@ enum {
     SPKI_READER_GROUP_BITS = 3
 };
 
-/* Readers are spread over several of these, a cache line apart, so that threads seldom share one.
- */
+/* Readers are spread over several of these, a cache line apart, so that threads seldom
+ * share one. */
 typedef struct spki_reader_group {
     atomic_uint counts[2];
     char apart[64 - 2 * sizeof(atomic_uint)];

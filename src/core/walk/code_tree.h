@@ -57,8 +57,7 @@ SPKI_INLINE spki_found_code spki_tree_find(const spki_code_node *root, uintptr_t
 
 /* Makes `*root` a tree with `added` at `start`, where it overlaps no unit; or, if that is null, a
  * tree without the unit at `start`, which exists. The nodes that the new tree does not share go
- * onto the list
- * `*replaced`. False, with nothing changed, when out of memory. */
+ * onto the list `*replaced`. False, with nothing changed, when out of memory. */
 bool spki_tree_change(const spk_allocator *allocator, spki_code_node **root, uintptr_t start,
                       const spki_code_entry *added, spki_code_node **replaced);
 

@@ -15,9 +15,10 @@ SPKI_INLINE bool frame_may_follow(const spki_root_plan *plan, uint64_t base,
 }
 
 /* For any call but the usual one. */
-static SPKI_NOINLINE spk_status frame_visit_any(const spk_unit *unit, uint32_t site,
-                                                const spk_machine *given,
-                                                const spk_root_visitor *visitor, spk_error *error) {
+static SPKI_COLD SPKI_NOINLINE spk_status frame_visit_any(const spk_unit *unit, uint32_t site,
+                                                          const spk_machine *given,
+                                                          const spk_root_visitor *visitor,
+                                                          spk_error *error) {
     spk_machine machine;
     spk_root_visitor copy;
     spk_status status = spki_machine_open(&machine, given, unit, site, error);

@@ -42,7 +42,9 @@ enum {
 };
 
 _Static_assert(sizeof(spk_saved_register) == 8, "a site stays aligned after its saves");
-_Static_assert(SPK_MAX_WALK_CACHE / 8 <= UINT16_MAX, "a word's number fits an entry of `heads`");
+enum { SPKI_MOST_CACHE_BYTES = 256 * 1024 };
+
+_Static_assert(SPKI_MOST_CACHE_BYTES / 8 <= UINT16_MAX, "a word's number fits an entry of `heads`");
 
 typedef struct spki_site_cache {
     uint16_t *heads; /* the word at which a chain's newest site starts, or 0 */

@@ -31,7 +31,7 @@ SPKI_COLD spk_walker *spk_walker_create(spk_code_map *map, const spk_walker_opti
         taken.return_offset = -(int32_t)sizeof(uintptr_t);
     }
     spki_site_cache cache;
-    size_t cache_size = SPKI_MIN(taken.cache_size - 1, SPK_MAX_WALK_CACHE - 1) + 1;
+    size_t cache_size = SPKI_MIN(taken.cache_size - 1, (size_t)SPKI_MOST_CACHE_BYTES - 1) + 1;
     size_t cache_at =
         (sizeof(spk_walker) + sizeof(spk_register) * 2 * taken.register_count + 7) / 8 * 8;
     size_t size = cache_at + spki_size_cache(&cache, cache_size);

@@ -1,5 +1,5 @@
-/* An open archive. read.c does what all versions share, and leaves the rest to the version's file.
- */
+/* An open archive. read.c does what all versions share, and leaves the rest to the
+ * version's file. */
 #ifndef SPKI_ARCHIVE_READER_H
 #define SPKI_ARCHIVE_READER_H
 

@@ -22,8 +22,8 @@ void cli_vreport(const char *path, uint64_t line, const char *prefix, const char
 void cli_print_name(FILE *file, spk_bytes name);
 
 /* Cheap to call often: it draws only on a terminal, once work has taken a while. `total` may be 0
- * for unknown. Clear it before printing results; messages and the program's end do so themselves.
- */
+ * for unknown. Clear it before printing results; messages and the program's end do
+ * so themselves. */
 void cli_progress(const char *label, uint64_t done, uint64_t total);
 void cli_progress_clear(void);
 

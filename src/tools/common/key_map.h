@@ -1,7 +1,7 @@
 /* The tools' hash table: from 64-bit keys to indexes, or to pointers. One map holds one of the two.
  *
- * To look up by text, start from spki_hash_text and try the next key while the text found differs.
- */
+ * To look up by text, start from spki_hash_text and try the next key while the text
+ * found differs. */
 #ifndef SPKI_COMMON_KEY_MAP_H
 #define SPKI_COMMON_KEY_MAP_H
 

@@ -1,5 +1,5 @@
-/* LLVM's formats. Each file holds the writer and the reader of one; docs/coverage.md has the bytes.
- */
+/* LLVM's formats. Each file holds the writer and the reader of one; docs/coverage.md has
+ * the bytes. */
 #ifndef SPKI_COVERAGE_FORMATS_H
 #define SPKI_COVERAGE_FORMATS_H
 

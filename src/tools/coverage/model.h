@@ -38,8 +38,8 @@ struct spk_coverage {
     spki_key_map function_indexes; /* by the name's MD5 */
     size_t left_out;               /* records of the file that it was read from */
     spk_error first_left_out;
-    /* The working memory of calls that run a callback. It lies here, so that a longjmp loses none.
-     */
+    /* The working memory of calls that run a callback. It lies here, so that a longjmp
+     * loses none. */
     SPKI_ARRAY(uint64_t) record_counts;
     spki_byte_builder object_file, profile_file;
 };

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Names and paths are compressed, and paths repeat their directory. This bounds what they grow to.
- */
+/* Names and paths are compressed, and paths repeat their directory. This bounds what they
+ * grow to. */
 enum { TEXT_ALLOWANCE = 64 << 20, TEXT_PER_FILE_BYTE = 16 };
 
 /* A unit's part of `object_reader.paths`. */

@@ -16,8 +16,8 @@ typedef struct spki_elf {
     bool linked; /* a program or a shared library, not an object file */
 } spki_elf;
 
-/* `image` is never written to, and must outlive `elf`. After a failure there is nothing to close.
- */
+/* `image` is never written to, and must outlive `elf`. After a failure there is nothing
+ * to close. */
 spk_status spki_elf_open(spki_elf *elf, const void *image, size_t size, spk_error *error);
 void spki_elf_close(spki_elf *elf);
 

@@ -21,8 +21,8 @@ typedef struct spki_elf_unwind {
     bool is_known;
 } spki_elf_unwind;
 
-/* A table that is missing or damaged is no failure: it has no rows. Close it after a failure too.
- */
+/* A table that is missing or damaged is no failure: it has no rows. Close it after a
+ * failure too. */
 spk_status spki_elf_open_unwind(spki_elf_unwind *unwind, const spki_elf_symbols *symbols,
                                 spk_error *error);
 void spki_elf_close_unwind(spki_elf_unwind *unwind);

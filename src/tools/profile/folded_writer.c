@@ -1,5 +1,5 @@
-/* Writes folded stacks: a line for each distinct stack of names, with the samples that end in it.
- */
+/* Writes folded stacks: a line for each distinct stack of names, with the samples that end
+ * in it. */
 #include "base/error.h"
 #include "common/numbers.h"
 #include "profile/formats.h"

@@ -49,8 +49,8 @@ bool spki_field_bits(const spki_field *field, int64_t least, uint64_t *bits);
 /* The key under which `member` stands, as a method's id. */
 bool spki_field_method_id(const spki_field *member, uint32_t *id);
 
-/* An object from ids to names, or an absent key. Sets `info`'s methods, which lie sorted in `list`.
- */
+/* An object from ids to names, or an absent key. Sets `info`'s methods, which lie sorted
+ * in `list`. */
 bool spki_field_methods(spki_field methods, spki_method_list *list, const spk_allocator *allocator,
                         spk_unit_info *info);
 
