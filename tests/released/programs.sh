@@ -14,7 +14,8 @@ for release in "$SPK_SOURCE"/tests/released/*.tar.gz; do
         cc -I"$headers" example.c "${link[@]}" -o example
         expect_example ./example
         [[ $(uname -m) == x86_64 ]] || continue
-        cc -D_GNU_SOURCE -I"$headers" old/examples/tinyvm/*.c "${link[@]}" -o old-tinyvm
+        cc -D_GNU_SOURCE -I"$headers" old/examples/tinyvm/*.c -lscopepack-stubs "${link[@]}" \
+            -o old-tinyvm
         [[ $(needed_libraries old-tinyvm) == *libscopepack* ]] || fail "it was linked statically"
         expect_equal "$(./old-tinyvm old/examples/tinyvm/sample.tiny | tail -n 1)" 6000000005
         ./old-tinyvm --stress 1 100 >stress.json
