@@ -129,7 +129,30 @@ static void take_sample(int signal) {
     is_sampling = false;
 }
 
+static void ignore_signal(int signal) {
+    (void)signal;
+}
+
+static void *end_at_once(void *unused) {
+    return unused;
+}
+
+/* qemu-i386 7.2 returns from a handler with the newest thread's locals, which corrupts malloc. */
+static bool signals_keep_thread_locals(void) {
+    static _Thread_local volatile bool is_this_thread;
+    is_this_thread = true;
+    pthread_t newest;
+    cr_assert_eq(pthread_create(&newest, NULL, end_at_once, NULL), 0);
+    pthread_join(newest, NULL);
+    cr_assert_eq(sigaction(SIGPROF, &(struct sigaction){.sa_handler = ignore_signal}, NULL), 0);
+    cr_assert_eq(raise(SIGPROF), 0);
+    return is_this_thread;
+}
+
 Test(threads, threads_get_no_stale_answer_while_code_is_replaced, .timeout = 120) {
+    if (!signals_keep_thread_locals()) {
+        cr_skip_test("skipped: here a signal swaps a thread's locals for another's");
+    }
     for (uint32_t unit = 0; unit < UNITS; unit++) {
         add_version(recorder, unit);
         push_frame(start_of(unit) + 4, WORDS);
